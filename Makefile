@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/polycaption app $(ARGS)
+
+test: .venv/installed .venv/browser
+	$(BIN)/pytest $(ARGS)
+
+# Mypy cannot follow the editable install's mapping of folders to packages, so it gets a folder of links.
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .venv/typing/polycaption
+	ln -sfn ../../../checkpoints ../../../cli ../../../core ../../../viz .venv/typing/polycaption/
+	MYPYPATH=.venv/typing $(BIN)/mypy -p polycaption -m app -p scripts
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -e ".[dev]"
+	touch $@
+
+# The browser test uses a Chromium or Chrome on PATH, else Debian's (as root), else Playwright's own.
+.venv/browser: .venv/installed
+	command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update && apt-get install -y chromium; } \
+		|| $(BIN)/playwright install chromium
+	touch $@

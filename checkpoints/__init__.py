@@ -1,0 +1,1 @@
+"""The shipped agents, each a folder with its weights, settings and card."""

@@ -1,0 +1,83 @@
+"""Every command's flags."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+from polycaption.core._methods import DEFAULT_METHOD, METHODS
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of 1 or more")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if _count(text) > 65535:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a port from 1 to 65535")
+    return int(text)
+
+
+def parser() -> argparse.ArgumentParser:
+    root = _Parser(prog="polycaption", description="Captioning games (MHCG) and captions of a photo's regions (HBoP).")
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *, seeded: bool = False) -> argparse.ArgumentParser:
+        # No abbreviations: one that works today would break when a later flag shares its beginning.
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if seeded:
+            sub.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed gives the same result")
+        return sub
+
+    add = command("app", "Open the explorer in a browser").add_argument
+    add("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
+    add("--port", type=_port, default=7860, help="port to listen on (default: %(default)s)")
+    add("--images", type=Path, metavar="DIR", help="photos for the game (default: the samples)")
+    add("--no-browser", action="store_true", help="only print the address")
+
+    add = command("caption", "Caption photos, a line of JSON for each", seeded=True).add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="a photo or a folder")
+    methods = "; ".join(f"{name}: {summary}" for name, summary in METHODS.items())
+    add("--method", choices=METHODS, help=f"{methods} (default: {DEFAULT_METHOD})")
+    add("--agent", help="caption with an agent of the game instead: a shipped name or a folder")
+    add("-n", type=_count, default=5, help="captions a photo (default: %(default)s)")
+    add("--every-region", action="store_true", help="a caption for each region of the three levels, instead of -n")
+    add("--out", type=Path, metavar="FILE.jsonl", help="a new file to write to (default: standard output)")
+    add("--overwrite", action="store_true", help="replace --out if it exists")
+
+    add = command("explain", "Show where in a photo a caption or a word points").add_argument
+    add("image", type=Path, metavar="IMAGE")
+    add("--text", required=True, help="the caption")
+    add("--word", help="one word or phrase of it")
+    add("--out", type=Path, required=True, metavar="FILE.png|FILE.npy", help="an overlay, or the heat map as an array")
+    add("--overwrite", action="store_true", help="replace --out if it exists")
+
+    add = command("play", "Play the captioning game and save what the agents learn", seeded=True).add_argument
+    add("--images", type=Path, required=True, metavar="DIR", help="the photos to talk about")
+    add("--agents", nargs="+", metavar="AGENT", help="shipped names or folders (default: coco-a coco-b)")
+    add("--rounds", type=_count, default=2, metavar="N", help="default: %(default)s")
+    add("--rule", choices=["mh", "always", "never"], default="mh", help="when to accept (default: mh, equation 3)")
+    add("--temperature", type=float, default=1.0, metavar="T", help="divides the log-ratio (default: 1, the paper's)")
+    add("--out", type=Path, required=True, metavar="RUN", help="a new folder for events.jsonl and agents/")
+
+    add = command("split", "Divide a COCO-format dataset into two that share no category").add_argument
+    add("--instances", type=Path, required=True, metavar="FILE.json", help="COCO object labels")
+    add("--captions", type=Path, required=True, metavar="FILE.json", help="COCO captions")
+    add("--paper-sets", action="store_true", help="use the paper's two sets of categories instead of balancing")
+    add("--common", default="person", metavar="NAME", help="the category that both get (default: person; '' for none)")
+    add("--hold-out", type=float, default=0.0, metavar="SHARE", help="share of photos to set aside (default: 0)")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder for a.json, b.json and the rest")
+
+    add = command("pretrain", "Train an agent from photos and captions", seeded=True).add_argument
+    add("--images", type=Path, required=True, metavar="DIR", help="the folder that the captions' file names are in")
+    add("--captions", type=Path, required=True, metavar="FILE.json", help="COCO captions")
+    add("--epochs", type=_count, default=4, metavar="N", help="of the text decoder (default: %(default)s)")
+    add("--full-text-tower", action="store_true", help="judge with SigLIP's own text tower: slower, but not only COCO")
+    add("--out", type=Path, required=True, metavar="AGENT", help="a new folder for the agent")
+    return root

@@ -1,0 +1,44 @@
+"""Progress bars and messages, on standard error."""
+
+import sys
+import time
+from types import TracebackType
+
+from tqdm import tqdm
+
+_LOG_EVERY = 15  # seconds
+
+
+def say(message: str) -> None:
+    tqdm.write(f"polycaption: {' '.join(message.splitlines())}", file=sys.stderr)
+
+
+class ProgressBars:
+    """A bar for each task under way. In a log, where nothing can be redrawn, a line now and then."""
+
+    def __init__(self) -> None:
+        self._bars: dict[str, tqdm] = {}
+        self._logged = time.monotonic()
+
+    def __call__(self, task: str, done: int, total: int) -> None:
+        if sys.stderr.isatty():
+            self._draw(task, done, total)
+        elif total > 1 and (time.monotonic() - self._logged > _LOG_EVERY or (task.startswith("Download") and not done)):
+            self._logged = time.monotonic()
+            print(f"{task}: {done}/{total}", file=sys.stderr)
+
+    def _draw(self, task: str, done: int, total: int) -> None:
+        if task not in self._bars:
+            self._bars[task] = tqdm(
+                desc=task, total=total, leave=False, bar_format="{desc} ..." if total == 1 else None
+            )
+        self._bars[task].update(done - self._bars[task].n)
+        if done >= total:
+            self._bars.pop(task).close()
+
+    def __enter__(self) -> "ProgressBars":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        for bar in self._bars.values():
+            bar.close()

@@ -1,0 +1,22 @@
+"""The exceptions that users are meant to see."""
+
+from pydantic import ValidationError
+
+
+class PolycaptionError(Exception):
+    """Bad input or a missing model. The message is one line that names the thing and the cause."""
+
+
+class PhotoError(PolycaptionError):
+    """A fault of one photo, after which work on other photos can go on."""
+
+
+def cause(error: BaseException) -> str:
+    """What a library's exception says, as one line to put after a file's name."""
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        return f"{where}: {first['msg']}" if where else first["msg"]
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -1,0 +1,64 @@
+"""Reading JSON into checked records, and writing results so that nothing is lost or left half-written."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from polycaption.core._errors import PolycaptionError, cause
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise PolycaptionError(f"{path}: {cause(error)}") from error
+    except ValueError as error:
+        raise PolycaptionError(f"{path}: not valid JSON ({cause(error)})") from error
+
+
+def checked(content: Any, record: type[Record], path: Path, kind: str) -> Record:
+    """`content` of the file `path` as a `record`; `kind` says in words what the file should have been."""
+    try:
+        return record.model_validate(content)
+    except ValidationError as error:
+        raise PolycaptionError(f"{path}: not {kind} ({cause(error)})") from error
+
+
+def require_unused(path: Path) -> None:
+    """Refuse a path that holds something. Called before long work, so that the work is not wasted."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise PolycaptionError(f"{path}: already exists; choose another name or remove it")
+    parent = next(parent for parent in path.resolve().parents if parent.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise PolycaptionError(f"{path}: cannot be made, since {parent} is not a folder that can be written to")
+
+
+def require_file_free(path: Path, *, overwrite: bool) -> None:
+    if path.is_dir():
+        raise PolycaptionError(f"{path}: is a folder; give the name of a file")
+    if path.is_file() and path.stat().st_size and not overwrite:
+        raise PolycaptionError(f"{path}: already exists; choose another name or pass --overwrite")
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A scratch path to make a file or folder at. It becomes `path` only if the block finishes."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,115 @@
+"""Finding, downloading and sharing the large frozen models."""
+
+import io
+import math
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import huggingface_hub
+import torch
+import transformers
+from huggingface_hub.errors import LocalEntryNotFoundError
+from torch import nn
+from tqdm import tqdm
+
+from polycaption.core._device import device
+from polycaption.core._errors import PolycaptionError, cause
+from polycaption.core._progress import report, working
+
+T = TypeVar("T")
+Module = TypeVar("Module", bound=nn.Module)
+
+SAM = "facebook/sam-vit-base"
+BLIP = "Salesforce/blip-image-captioning-large"
+SIGLIP = "google/siglip-base-patch16-224"
+DISTILGPT2 = "distilbert/distilgpt2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+_WEIGHTS = "model.safetensors"
+_SMALL_FILES = (".json", ".txt", ".model")
+
+_lock = threading.RLock()  # transformers cannot load in two threads at once
+_loaded: dict[tuple[Any, ...], Any] = {}
+
+
+def shared(load: Callable[[Path], T], name: str) -> T:
+    """What `load` makes of the model's folder, made once in a process."""
+    key = (load, name, model_source())
+    if key not in _loaded:
+        with _lock:
+            if key not in _loaded:
+                _loaded[key] = _load(load, name)
+    return _loaded[key]
+
+
+def model_source() -> tuple[object, ...]:
+    """The settings that decide which model a name stands for: part of the key of whatever is kept in memory."""
+    return os.environ.get("POLYCAPTION_MODELS"), os.environ.get("POLYCAPTION_DEVICE")
+
+
+def _load(load: Callable[[Path], T], name: str) -> T:
+    folder = model_folder(name)
+    transformers.logging.set_verbosity_error()  # the default models' own configs draw warnings
+    transformers.logging.disable_progress_bar()
+    try:
+        with working(f"Loading {name}"), torch.inference_mode(False):  # gradients pass through these weights
+            return load(folder)
+    except Exception as error:  # each library has its own errors for a damaged or foreign file
+        raise PolycaptionError(f"{folder}: cannot be loaded as the model {name} ({cause(error)})") from error
+
+
+def frozen(model: Module) -> Module:
+    return model.eval().requires_grad_(False).float().to(device())
+
+
+def model_folder(name: str) -> Path:
+    """A local copy, else the Hugging Face cache, else a download into it."""
+    if copy := _local_copy(name):
+        return copy
+    try:
+        return _cached(name) or _download(name)
+    except Exception as error:  # the hub's client raises its own, httpx's and the system's errors
+        raise PolycaptionError(
+            f"cannot download the model {name} ({cause(error)}). To use a local copy, put its files in "
+            f"FOLDER/{Path(name).name} and set POLYCAPTION_MODELS=FOLDER"
+        ) from error
+
+
+def _local_copy(name: str) -> Path | None:
+    root = os.environ.get("POLYCAPTION_MODELS")
+    if root and (copy := Path(root).expanduser() / Path(name).name).is_dir():
+        return copy
+    return None
+
+
+def _cached(name: str) -> Path | None:
+    try:
+        return Path(huggingface_hub.hf_hub_download(name, _WEIGHTS, local_files_only=True)).parent
+    except LocalEntryNotFoundError:
+        return None
+
+
+def _download(name: str) -> Path:
+    class Reporter(_Silent):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options)
+            self.update(0)
+
+        def update(self, n: float | None = 1) -> None:
+            super().update(n)
+            megabytes = math.ceil((self.total or self.n) / 1e6)
+            report(f"Downloading {name} ({megabytes:,} MB)", math.ceil(self.n / 1e6), megabytes)
+
+    for file in huggingface_hub.model_info(name).siblings or []:
+        if "/" not in file.rfilename and file.rfilename.endswith(_SMALL_FILES):
+            huggingface_hub.hf_hub_download(name, file.rfilename, tqdm_class=_Silent)
+    # The weights come last, so that their presence in the cache means that the model is whole.
+    return Path(huggingface_hub.hf_hub_download(name, _WEIGHTS, tqdm_class=Reporter)).parent
+
+
+class _Silent(tqdm):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO())

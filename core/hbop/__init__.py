@@ -1,0 +1,1 @@
+"""HBoP: photo, masks, hierarchy, captions, heat maps. Private."""

@@ -1,0 +1,125 @@
+"""BLIP, with a decoder that shows each row of a batch its own part of one encoded photo.
+
+transformers' decoder ignores a mask over the patches, and projects them again for every row. Here the keys and
+values are made once a photo, and a row's view is a bias on its cross-attention logits.
+"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from tokenizers import Tokenizer
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import BlipForConditionalGeneration
+
+from polycaption.core._hub import BLIP, frozen, shared
+
+_MEAN, _STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+
+Past = list[tuple[torch.Tensor, torch.Tensor]]
+"""Keys and values, a pair a layer, each (rows, heads, length, size)."""
+
+
+@dataclass(frozen=True)
+class Encoded:
+    embeddings: torch.Tensor
+    """E_X, (1 + grid * grid, width): the class token, then the patches row by row."""
+    memory: Past
+    """Cross-attention keys and values of the embeddings and, last, of one zero vector.
+
+    A *view* is a bias on their logits, (1 + grid * grid + 1,). Minus infinity hides an embedding, and log(n) on
+    the last entry is exactly n vectors of zero padding.
+    """
+
+
+class Blip:
+    def __init__(self, folder: Path) -> None:
+        self.model = frozen(BlipForConditionalGeneration.from_pretrained(folder))
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.no_padding()
+        vision, text = self.model.config.vision_config, self.model.config.text_config
+        self.side: int = vision.image_size
+        self.grid: int = vision.image_size // vision.patch_size
+        self.end: int = text.sep_token_id
+        self._begin: int = text.bos_token_id
+        self._heads: int = text.num_attention_heads
+        self._text = self.model.text_decoder
+
+    def pixels(self, photo: Image.Image, side: int | None = None) -> torch.Tensor:
+        """The encoder's input, (1, 3, side, side)."""
+        values = torch.from_numpy(np.array(photo.resize((side or self.side,) * 2, Image.Resampling.BICUBIC))) / 255
+        return ((values - torch.tensor(_MEAN)) / torch.tensor(_STD)).permute(2, 0, 1)[None].to(self.model.device)
+
+    @torch.no_grad()
+    def embed(self, photo: Image.Image) -> torch.Tensor:
+        return self.model.vision_model(pixel_values=self.pixels(photo)).last_hidden_state[0]
+
+    @torch.no_grad()
+    def remember(self, embeddings: torch.Tensor) -> Encoded:
+        padded = torch.cat([embeddings, torch.zeros_like(embeddings[:1])])[None]
+        attentions = [layer.crossattention.self for layer in self._text.bert.encoder.layer]
+        memory = [
+            (self._split(a.key(padded)).contiguous(), self._split(a.value(padded)).contiguous()) for a in attentions
+        ]
+        return Encoded(embeddings, memory)
+
+    def token_ids(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
+
+    def prompt_ids(self, prompt: str) -> list[int]:
+        return [self._begin, *self.token_ids(prompt)]
+
+    def text_of(self, ids: list[int]) -> str:
+        """The tokenizer cuts "t-shirt" and "man's" apart; this joins them again."""
+        text = re.sub(r" ?([-/]) ?", r"\1", self.tokenizer.decode(ids))
+        text = re.sub(r" ?' ?(s|t|re|ve|ll|d|m|clock)\b", r"'\1", text)
+        return re.sub(r"(?<=\d)([.:,]) (?=\d)", r"\1", re.sub(r" ([.,:;!?'])", r"\1", text)).strip(" .")
+
+    def decode(
+        self,
+        ids: torch.Tensor,
+        encoded: Encoded,
+        views: torch.Tensor,
+        past: Past | None = None,
+        attentions: list[torch.Tensor] | None = None,
+    ) -> tuple[torch.Tensor, Past]:
+        """Hidden states for `ids` (rows, length) under `views` (rows, keys). After a `past`, the length is 1.
+
+        Each layer's cross-attention (heads, rows * length, keys) is appended to `attentions`, with a gradient.
+        """
+        bert, (rows, length) = self._text.bert, ids.shape
+        start = past[0][0].shape[2] if past else 0
+        x = bert.embeddings(ids, position_ids=torch.arange(start, start + length, device=ids.device)[None])
+        bias = views.to(x).repeat_interleave(length, 0)
+        present = []
+        for depth, layer in enumerate(bert.encoder.layer):
+            own = layer.attention.self
+            q, k, v = (self._split(project(x)) for project in (own.query, own.key, own.value))
+            if past:
+                k, v = torch.cat([past[depth][0], k], 2), torch.cat([past[depth][1], v], 2)
+            present.append((k, v))
+            seen = scaled_dot_product_attention(q, k, v, is_causal=not past)
+            x = layer.attention.output(seen.transpose(1, 2).flatten(2), x)
+
+            # All rows look at the same keys, so they go through as one long row of queries.
+            q = self._split(layer.crossattention.self.query(x).reshape(1, rows * length, -1))[0]
+            k, v = (part[0] for part in encoded.memory[depth])
+            weights = torch.baddbmm(bias, q, k.mT, alpha=q.shape[-1] ** -0.5).softmax(-1)
+            if attentions is not None:
+                attentions.append(weights.requires_grad_())
+            x = layer.crossattention.output((weights @ v).transpose(0, 1).reshape(rows, length, -1), x)
+            x = layer.output(layer.intermediate(x), x)
+        return x, present
+
+    def logits(self, hidden: torch.Tensor) -> torch.Tensor:
+        return self._text.cls(hidden)
+
+    def _split(self, x: torch.Tensor) -> torch.Tensor:
+        return x.unflatten(2, (self._heads, -1)).transpose(1, 2)
+
+
+def blip() -> Blip:
+    return shared(Blip, BLIP)

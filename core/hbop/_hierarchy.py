@@ -1,0 +1,60 @@
+"""Section 3.2, the hierarchical composition module: masks become global, regional and fine regions."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from sklearn.cluster import KMeans
+from torchvision.ops import nms
+
+from polycaption.core.hbop._masks import Masks
+
+Level = Literal["whole", "global", "regional", "fine"]
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    level: Level
+    boxes: torch.Tensor
+    """(count, 4) as shares of the photo. A regional region has one for each mask that its cluster kept."""
+    mask: torch.Tensor | None = None
+
+    @property
+    def box(self) -> tuple[float, float, float, float]:
+        x0, y0, x1, y1 = *self.boxes[:, :2].amin(0).tolist(), *self.boxes[:, 2:].amax(0).tolist()
+        return x0, y0, x1, y1
+
+    def patches(self, grid: int) -> torch.Tensor:
+        """(grid * grid,) of bool: the patches that one of the boxes reaches into."""
+        cells = torch.arange(grid)
+        x0, y0, x1, y1 = (self.boxes * grid).T[:, :, None]
+        across, down = (cells + 1 > x0) & (cells < x1), (cells + 1 > y0) & (cells < y1)
+        return (down[:, :, None] & across[:, None, :]).any(0).flatten()
+
+
+WHOLE = Region("whole", torch.tensor([[0.0, 0.0, 1.0, 1.0]]))
+
+
+def build_hierarchy(masks: Masks, *, top_k: int = 5, clusters: int = 5, overlap: float = 0.1) -> list[Region]:
+    """M_G, M_R and M_F in that order, each largest first. The defaults are appendix C.1's k, K and NMS threshold."""
+    if not len(masks.scores):
+        return []
+    areas = masks.pixels.sum((1, 2))
+
+    def survivors(indices: torch.Tensor) -> list[int]:
+        return indices[nms(masks.boxes[indices], masks.scores[indices], overlap)].tolist()
+
+    def regions(level: Level, groups: list[list[int]]) -> list[Region]:
+        groups = sorted(groups, key=lambda group: -int(areas[group].sum()))
+        return [Region(level, masks.boxes[group], masks.pixels[group].any(0)) for group in groups]
+
+    largest = survivors(areas.argsort(descending=True, stable=True)[:top_k])
+    rest = [index for index in survivors(torch.arange(len(areas))) if index not in largest]
+    # A fixed seed, so that the hierarchy belongs to the photo and not to a run.
+    k_means = KMeans(min(clusters, len(masks.boxes.unique(dim=0))), n_init=5, random_state=0)
+    labels = torch.from_numpy(k_means.fit_predict(masks.boxes.numpy()))
+    return [
+        *regions("global", [[index] for index in largest]),
+        *regions("regional", [survivors((labels == label).nonzero()[:, 0]) for label in labels.unique()]),
+        *regions("fine", [[index] for index in rest]),
+    ]

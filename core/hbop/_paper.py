@@ -1,0 +1,46 @@
+"""HBoP as the paper has it: a region's patches alone, zero-padded, captioned by PnP-VQA's sampling."""
+
+import itertools
+from collections.abc import Sequence
+
+import torch
+
+from polycaption.core.hbop._blip import blip
+from polycaption.core.hbop._hierarchy import WHOLE, Region
+from polycaption.core.hbop._scene import Caption, Scene
+from polycaption.core.hbop._views import zero_padded
+from polycaption.core.hbop._writing import Request, Sampling, write
+
+PROMPT = "this is a picture of"
+_REDRAWS = 5
+
+
+def paper_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
+    """`n` captions from the global and regional levels, in turn and largest first: two and three of five."""
+    levels = [[region for region in scene.regions if region.level == level] for level in ("regional", "global")]
+    in_turn = [region for pair in itertools.zip_longest(*levels) for region in pair if region] or [WHOLE]
+    chosen = itertools.islice(itertools.cycle(in_turn), n)
+    return _describe(scene, sorted(chosen, key=lambda region: region.level), generator)
+
+
+def paper_hierarchy(scene: Scene, generator: torch.Generator) -> list[Caption]:
+    """A caption for every region of the three levels."""
+    return _describe(scene, scene.regions or [WHOLE], generator)
+
+
+def _describe(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -> list[Caption]:
+    patches = [region.patches(blip().grid) for region in regions]
+    longest = max(int(chosen.sum()) for chosen in patches)
+    texts = sample_distinct(scene, [zero_padded(chosen, longest) for chosen in patches], generator)
+    return [scene.caption(text, region) for text, region in zip(texts, regions, strict=True)]
+
+
+def sample_distinct(scene: Scene, views: Sequence[torch.Tensor], generator: torch.Generator) -> list[str]:
+    """A top-k sample for each view. As in PnP-VQA, one that repeats an earlier one is drawn again."""
+    texts, open_rows = [""] * len(views), list(range(len(views)))
+    for _ in range(_REDRAWS):
+        requests = [Request(views[row], PROMPT) for row in open_rows]
+        for row, text in zip(open_rows, write(blip(), scene.encoded, requests, Sampling(), generator), strict=True):
+            texts[row] = text
+        open_rows = [row for row, text in enumerate(texts) if not text or text in texts[:row]]
+    return texts

@@ -1,0 +1,1 @@
+"""MHCG: agents, the acceptance rule, the game and learning. Private."""

@@ -1,0 +1,75 @@
+"""What every training loop here shares: seeded weights, LoRA, batches and the optimiser's schedule."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import peft
+import torch
+from torch import nn
+
+from polycaption.core._progress import track
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def copy_sharing_frozen(module: Module) -> Module:
+    """A copy whose frozen parameters are the original's own tensors, so that it costs only what can learn."""
+    return copy.deepcopy(module, {id(p): p for p in module.parameters() if not p.requires_grad})
+
+
+def with_lora(base: nn.Module, layers: list[str], rank: int, alpha: float, *, transposed: bool = False) -> nn.Module:
+    """Frozen `base` with LoRA on `layers`, in a module tree of its own.
+
+    peft's active adapter belongs to a whole tree. With one tree an adapter, nobody can see another's.
+    """
+    config = peft.LoraConfig(r=rank, lora_alpha=alpha, target_modules=layers, fan_in_fan_out=transposed)
+    return peft.inject_adapter_in_model(config, copy_sharing_frozen(base)).eval()
+
+
+def initialise(module: nn.Module, generator: torch.Generator) -> None:
+    """Draw the weights that can learn from `generator`. LoRA's second factor starts at zero, as do biases."""
+    for name, parameter in module.named_parameters():
+        if parameter.requires_grad:
+            bound = 0 if parameter.ndim < 2 or "lora_B" in name else parameter.shape[1] ** -0.5
+            parameter.data.copy_((2 * torch.rand(parameter.shape, generator=generator) - 1) * bound)
+
+
+def own_weights(module: nn.Module) -> dict[str, torch.Tensor]:
+    """The parameters that can learn, by name: all that has to be stored of a module built on a frozen model."""
+    return {name: parameter.data for name, parameter in module.named_parameters() if parameter.requires_grad}
+
+
+def batches(lengths: Sequence[int], size: int, epochs: int, generator: torch.Generator) -> list[list[int]]:
+    """Shuffled indices for `epochs` passes. A batch holds captions of like length, since padding costs as words do."""
+    result = []
+    for _ in range(epochs):
+        order = torch.randperm(len(lengths), generator=generator).tolist()
+        pools = [sorted(order[i : i + 8 * size], key=lengths.__getitem__) for i in range(0, len(order), 8 * size)]
+        epoch = [pool[i : i + size] for pool in pools for i in range(0, len(pool), size)]
+        result += [epoch[i] for i in torch.randperm(len(epoch), generator=generator).tolist()]
+    return result
+
+
+def minimise(
+    task: str,
+    loss: Callable[[list[int]], torch.Tensor],
+    parameters: Iterable[nn.Parameter],
+    steps: list[list[int]],
+    learning_rate: float,
+) -> float:
+    """AdamW, a step a batch, warming up and then falling linearly. Returns the mean loss of the last quarter."""
+    learning = [parameter for parameter in parameters if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(learning, learning_rate)
+    warm_up = max(1, len(steps) // 20)
+    losses = []
+    for step, batch in enumerate(track(task, steps)):
+        optimiser.param_groups[0]["lr"] = learning_rate * min((step + 1) / warm_up, 1 - step / len(steps))
+        with torch.enable_grad():
+            value = loss(batch)
+            value.backward()
+        nn.utils.clip_grad_norm_(learning, 1.0)
+        optimiser.step()
+        optimiser.zero_grad()
+        losses.append(value.item())
+    return float(torch.tensor(losses[-max(1, len(losses) // 4) :]).mean())

@@ -1,0 +1,91 @@
+import json
+import random
+
+import pytest
+import tiny_models
+from hypothesis import settings
+from PIL import Image, ImageDraw
+
+from polycaption.cli import main
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+KNOWS = {"ann": ("red", "green"), "bob": ("blue", "yellow")}
+
+
+def drawing(colour, seed=0, size=(96, 64)):
+    chance = random.Random(seed)
+    image = Image.new("RGB", size, "white")
+    x, y = chance.randrange(12), chance.randrange(8)
+    ImageDraw.Draw(image).rectangle((x, y, x + size[0] * 3 // 4, y + size[1] * 3 // 4), fill=colour)
+    return image
+
+
+@pytest.fixture(scope="session")
+def workshop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workshop")
+    tiny_models.make(folder / "models")
+    return folder
+
+
+def _use_tiny(patch, workshop):
+    patch.setenv("POLYCAPTION_MODELS", str(workshop / "models"))
+    patch.setenv("POLYCAPTION_CACHE", str(workshop / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def models(request, monkeypatch, workshop):
+    """Tests run on the tiny models unless they are marked `real`."""
+    if request.node.get_closest_marker("real"):
+        monkeypatch.setenv("POLYCAPTION_CACHE", str(workshop / "cache"))
+    else:
+        _use_tiny(monkeypatch, workshop)
+
+
+@pytest.fixture(scope="session")
+def agents(workshop):
+    """The folders of two agents, each of which knows the names of two colours."""
+    with pytest.MonkeyPatch.context() as patch:
+        _use_tiny(patch, workshop)
+        for name, colours in KNOWS.items():
+            files = {f"{colour}{i}.png": colour for colour in colours for i in range(12)}
+            for i, (file, colour) in enumerate(files.items()):
+                drawing(colour, i).save(workshop / file)
+            coco = {
+                "images": [{"id": i, "file_name": file} for i, file in enumerate(files)],
+                "annotations": [{"image_id": i, "caption": f"A {c} square."} for i, c in enumerate(files.values())],
+            }
+            (workshop / f"{name}.json").write_text(json.dumps(coco))
+            flags = ["--images", workshop, "--captions", workshop / f"{name}.json", "--out", workshop / name]
+            assert main(["pretrain", "--epochs", "100", "--full-text-tower", *map(str, flags)]) == 0
+    return [workshop / name for name in KNOWS]
+
+
+@pytest.fixture
+def photos(tmp_path):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    for colour in ("red", "green", "blue", "yellow"):
+        drawing(colour, 99).save(folder / f"{colour}.png")
+    return folder
+
+
+@pytest.fixture
+def run(capsys):
+    """Run the command; returns its status, its standard output and the lines of its standard error."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        return (
+            status,
+            out,
+            [line for line in err.splitlines() if not line.rpartition(": ")[2].replace("/", "").isdigit()],
+        )
+
+    return run

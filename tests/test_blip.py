@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import torch
+from conftest import drawing
+
+from polycaption.core import PolycaptionError, explain
+from polycaption.core._device import seeded
+from polycaption.core.hbop._blip import blip
+from polycaption.core.hbop._heat import relevance, span_of
+from polycaption.core.hbop._views import everything, zero_padded
+from polycaption.core.hbop._writing import Request, Sampling, write
+
+PATCHES = torch.arange(64) % 5 == 0
+
+
+@pytest.fixture
+def model():
+    return blip()
+
+
+@pytest.fixture
+def encoded(model):
+    return model.remember(model.embed(drawing("red")))
+
+
+def test_logits_are_transformers_for_the_whole_photo_and_for_padded_patches(model, encoded):
+    ids = torch.tensor([model.prompt_ids("a picture of a red square")] * 2)
+    hidden, _ = model.decode(ids, encoded, torch.stack([everything(8), zero_padded(PATCHES, 40)]))
+    padded = torch.cat([encoded.embeddings[1:][PATCHES], torch.zeros(40 - 13, 32)])
+    for ours, shown in zip(model.logits(hidden), (encoded.embeddings, padded), strict=True):
+        theirs = model.model.text_decoder(input_ids=ids[:1], encoder_hidden_states=shown[None]).logits[0]
+        torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(hidden[0], hidden[1], atol=1e-2)
+
+
+def test_a_batch_with_mixed_prompts_gives_what_generate_gives(model, encoded):
+    prompts = ["a", "a picture of", "the red cat with the dog on a"]
+    ours = write(model, encoded, [Request(everything(8), prompt, 0.0) for prompt in prompts], Sampling(), seeded(0))
+    for prompt, text in zip(prompts, ours, strict=True):
+        ids = torch.tensor([[*model.prompt_ids(prompt), model.end]])
+        theirs = model.model.generate(model.pixels(drawing("red")), ids, min_length=10, max_length=20)
+        assert text == model.text_of(theirs[0, ids.shape[1] - 1 :].tolist())
+
+
+def test_hidden_patches_cannot_change_a_caption(model, encoded):
+    def captions(replaced):
+        embeddings = encoded.embeddings.clone()
+        embeddings[replaced] = 9 * torch.randn(int(replaced.sum()), 32, generator=seeded(1))
+        requests = [Request(zero_padded(PATCHES, 20), "a")] * 8
+        return write(model, model.remember(embeddings), requests, Sampling(), seeded(0))
+
+    shown = torch.cat([torch.tensor([False]), PATCHES])
+    assert captions(~shown) == captions(shown & ~shown) != captions(shown)
+
+
+def test_words_are_joined_again(model):
+    assert model.text_of(model.token_ids("the dog's t-shirt.")) == "the dog's t-shirt"
+
+
+def test_relevance_is_attention_times_its_positive_gradient(model, encoded):
+    maps, hooks = [], []
+    for layer in model.model.text_decoder.bert.encoder.layer:
+        hooks.append(layer.crossattention.self.dropout.register_forward_hook(lambda _, __, out: maps.append(out)))
+    ids = torch.tensor([model.prompt_ids("a picture of a red")])
+    embeddings = encoded.embeddings[None].clone().requires_grad_()
+    logits = model.model.text_decoder(input_ids=ids, encoder_hidden_states=embeddings).logits
+    for hook in hooks:
+        hook.remove()
+    gradients = torch.autograd.grad(logits[0, -1].log_softmax(0)[model.token_ids("square")[0]], maps)
+    expected = (torch.cat(maps) * torch.cat(gradients).clamp(min=0))[:, :, -1]
+    ours = relevance(encoded, "a red square on a cat", span_of("a red square on a cat", "square"))
+    torch.testing.assert_close(ours[..., :-1], expected.detach(), atol=1e-6, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("mode", "colour"), [(torch.no_grad, "teal"), (torch.inference_mode, "navy")])
+def test_heat_maps_work_where_the_caller_has_gradients_off(mode, colour):
+    with mode():
+        heat = explain(drawing(colour), "A red square", word="RED")
+    assert (heat.shape, heat.max()) == ((8, 8), 1)
+    assert heat.min() >= 0
+    assert not np.allclose(heat, explain(drawing(colour), "A red square", word="square"))
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "message"),
+    [(" ", None, "empty"), ("a category", "cat", "'cat' is not in"), ("cat " * 200, None, "the most is 100")],
+)
+def test_text_that_cannot_be_explained(text, word, message):
+    with pytest.raises(PolycaptionError, match=message):
+        explain(drawing("red"), text, word=word)
