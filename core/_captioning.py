@@ -62,8 +62,9 @@ def captioner(
 
 
 def _agent_captions(agent: Agent, scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
-    z = agent.perceive([scene.photo]).expand(n, -1)
-    return [scene.caption(text) for text in agent.propose(z, [0.0] + [0.7] * (n - 1), Proposing(), generator)]
+    z = agent.perceive([scene.photo])
+    samples = agent.propose(z.expand(n - 1, -1), [0.7] * (n - 1), Proposing(), generator) if n > 1 else []
+    return [scene.caption(text) for text in agent.describe(z) + samples]
 
 
 def explain(photo: Photo, text: str, *, word: str | None = None) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Finding, downloading and sharing the large frozen models."""
 
+import copy
 import io
 import math
 import os
+import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -29,7 +31,14 @@ DISTILGPT2 = "distilbert/distilgpt2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 _WEIGHTS = "model.safetensors"
-_SMALL_FILES = (".json", ".txt", ".model")
+_SMALL_FILE = re.compile(r"(\d_\w+/)?[^/]+\.(json|txt|model)")  # the folders are sentence-transformers' modules
+# Another program may have left only a part of a model in the cache.
+_NEEDED = {
+    BLIP: ["tokenizer.json"],
+    DISTILGPT2: ["tokenizer.json"],
+    MINILM: ["tokenizer.json", "modules.json", "1_Pooling/config.json"],
+    SIGLIP: ["tokenizer_config.json", "spiece.model"],
+}
 
 _lock = threading.RLock()  # transformers cannot load in two threads at once
 _loaded: dict[tuple[Any, ...], Any] = {}
@@ -65,10 +74,15 @@ def frozen(model: Module) -> Module:
     return model.eval().requires_grad_(False).float().to(device())
 
 
+def copy_sharing_frozen(module: Module) -> Module:
+    """A copy whose frozen parameters are the original's own tensors, so that it costs only what can learn."""
+    return copy.deepcopy(module, {id(p): p for p in module.parameters() if not p.requires_grad})
+
+
 def model_folder(name: str) -> Path:
     """A local copy, else the Hugging Face cache, else a download into it."""
-    if copy := _local_copy(name):
-        return copy
+    if local := _local_copy(name):
+        return local
     try:
         return _cached(name) or _download(name)
     except Exception as error:  # the hub's client raises its own, httpx's and the system's errors
@@ -80,16 +94,17 @@ def model_folder(name: str) -> Path:
 
 def _local_copy(name: str) -> Path | None:
     root = os.environ.get("POLYCAPTION_MODELS")
-    if root and (copy := Path(root).expanduser() / Path(name).name).is_dir():
-        return copy
+    if root and (local := Path(root).expanduser() / Path(name).name).is_dir():
+        return local
     return None
 
 
 def _cached(name: str) -> Path | None:
     try:
-        return Path(huggingface_hub.hf_hub_download(name, _WEIGHTS, local_files_only=True)).parent
+        folder = Path(huggingface_hub.hf_hub_download(name, _WEIGHTS, local_files_only=True)).parent
     except LocalEntryNotFoundError:
         return None
+    return folder if all((folder / file).exists() for file in ["config.json", *_NEEDED.get(name, [])]) else None
 
 
 def _download(name: str) -> Path:
@@ -104,9 +119,8 @@ def _download(name: str) -> Path:
             report(f"Downloading {name} ({megabytes:,} MB)", math.ceil(self.n / 1e6), megabytes)
 
     for file in huggingface_hub.model_info(name).siblings or []:
-        if "/" not in file.rfilename and file.rfilename.endswith(_SMALL_FILES):
+        if _SMALL_FILE.fullmatch(file.rfilename):
             huggingface_hub.hf_hub_download(name, file.rfilename, tqdm_class=_Silent)
-    # The weights come last, so that their presence in the cache means that the model is whole.
     return Path(huggingface_hub.hf_hub_download(name, _WEIGHTS, tqdm_class=Reporter)).parent
 
 

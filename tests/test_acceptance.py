@@ -62,5 +62,5 @@ def test_the_density_has_a_gradient_at_its_mean():
 )
 def test_tokens_are_drawn_in_proportion(temperature, options, expected):
     logits = torch.tensor([0.1, 0.6, 0.3]).log().expand(20000, 3)
-    drawn = draw(logits, torch.full((20000,), temperature), seeded(0), **options)
+    drawn = draw(logits, torch.full((20000,), temperature), torch.rand(20000, generator=seeded(0)), **options)
     assert (drawn.bincount(minlength=3) / 20000).tolist() == pytest.approx(expected, abs=0.015)

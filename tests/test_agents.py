@@ -49,13 +49,21 @@ def test_a_proposal_is_a_sample(agents):
 def test_cached_batched_decoding_follows_the_training_forward_pass(agents):
     decoder = load_agent(agents[0]).networks.decoder
     z = 30 * torch.randn(12, 32, generator=seeded(0))  # far from the data, where captions differ in length
-    captions = decoder.sample(z, torch.zeros(12), seeded(0), top_p=1, penalty=1)
-    alone = [decoder.sample(row[None], torch.zeros(1), seeded(0), top_p=1, penalty=1)[0] for row in z]
+    captions = decoder.sample(z, torch.zeros(12), torch.zeros(12, 30), top_p=1, penalty=1)
+    alone = [decoder.sample(row[None], torch.zeros(1), torch.zeros(1, 30), top_p=1, penalty=1)[0] for row in z]
     assert captions == alone
     assert len({len(caption.split()) for caption in captions}) > 1
     for row, caption in zip(z, captions, strict=True):
         logits, columns = decoder(row[None], [caption])
         assert logits.argmax(1)[1:-1].tolist() == columns[1:-1].tolist()
+
+
+def test_the_best_caption_is_no_worse_than_the_greedy_one_whatever_is_beside_it(agents):
+    ann, z = load_agent(agents[0]), 3 * torch.randn(40, 32, generator=seeded(0))
+    best, greedy = ann.describe(z), ann.propose(z, [0.0] * 40, Proposing(), seeded(0))
+    assert best != greedy
+    assert all(a >= b - 0.01 for a, b in zip(ann.score(z, best), ann.score(z, greedy), strict=True))
+    assert ann.describe(z.flip(0)) == best[::-1]
 
 
 def test_learning_adds_a_word_and_changes_only_the_learners_text_side(agents):

@@ -36,10 +36,10 @@ def test_logits_are_transformers_for_the_whole_photo_and_for_padded_patches(mode
 def test_a_batch_with_mixed_prompts_gives_what_generate_gives(model, encoded):
     prompts = ["a", "a picture of", "the red cat with the dog on a"]
     ours = write(model, encoded, [Request(everything(8), prompt, 0.0) for prompt in prompts], Sampling(), seeded(0))
-    for prompt, text in zip(prompts, ours, strict=True):
+    for prompt, written in zip(prompts, ours, strict=True):
         ids = torch.tensor([[*model.prompt_ids(prompt), model.end]])
         theirs = model.model.generate(model.pixels(drawing("red")), ids, min_length=10, max_length=20)
-        assert text == model.text_of(theirs[0, ids.shape[1] - 1 :].tolist())
+        assert written.text == model.text_of(theirs[0, ids.shape[1] - 1 :].tolist())
 
 
 def test_hidden_patches_cannot_change_a_caption(model, encoded):
@@ -47,7 +47,7 @@ def test_hidden_patches_cannot_change_a_caption(model, encoded):
         embeddings = encoded.embeddings.clone()
         embeddings[replaced] = 9 * torch.randn(int(replaced.sum()), 32, generator=seeded(1))
         requests = [Request(zero_padded(PATCHES, 20), "a")] * 8
-        return write(model, model.remember(embeddings), requests, Sampling(), seeded(0))
+        return [written.text for written in write(model, model.remember(embeddings), requests, Sampling(), seeded(0))]
 
     shown = torch.cat([torch.tensor([False]), PATCHES])
     assert captions(~shown) == captions(shown & ~shown) != captions(shown)

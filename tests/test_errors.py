@@ -1,5 +1,6 @@
 """Bad input gets one line that names the thing and the cause, and nothing is lost."""
 
+import hashlib
 import http.server
 import json
 import os
@@ -74,7 +75,8 @@ def hub(tmp_path):
             listing = {"id": "tiny/model", "siblings": [{"rfilename": file} for file in files]}
             self.body = files.get(name, json.dumps(listing).encode())
             self.send_response(200 if "tiny/model" in self.path else 404)
-            for header, value in {"Content-Length": len(self.body), "ETag": name, "X-Repo-Commit": "0" * 40}.items():
+            tag = hashlib.sha256(self.body).hexdigest()
+            for header, value in {"Content-Length": len(self.body), "ETag": tag, "X-Repo-Commit": "0" * 40}.items():
                 self.send_header(header, str(value))
             self.end_headers()
 

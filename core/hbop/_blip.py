@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from PIL import Image
 from tokenizers import Tokenizer
+from torch import nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import BlipForConditionalGeneration
 
-from polycaption.core._hub import BLIP, frozen, shared
+from polycaption.core._hub import BLIP, copy_sharing_frozen, frozen, shared
 
 _MEAN, _STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
@@ -35,6 +36,14 @@ class Encoded:
     """
 
 
+class _FewRows(nn.Linear):
+    """The same product, transposed. For the few rows of a decoding step, a CPU's BLAS does this one far faster."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        product = torch.addmm(self.bias[:, None], self.weight, x.reshape(-1, self.in_features).T)
+        return product.T.contiguous().view(*x.shape[:-1], -1)
+
+
 class Blip:
     def __init__(self, folder: Path) -> None:
         self.model = frozen(BlipForConditionalGeneration.from_pretrained(folder))
@@ -46,7 +55,10 @@ class Blip:
         self.end: int = text.sep_token_id
         self._begin: int = text.bos_token_id
         self._heads: int = text.num_attention_heads
-        self._text = self.model.text_decoder
+        self._text = copy_sharing_frozen(self.model.text_decoder)
+        for module in self._text.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = _FewRows
 
     def pixels(self, photo: Image.Image, side: int | None = None) -> torch.Tensor:
         """The encoder's input, (1, 3, side, side)."""
@@ -54,8 +66,10 @@ class Blip:
         return ((values - torch.tensor(_MEAN)) / torch.tensor(_STD)).permute(2, 0, 1)[None].to(self.model.device)
 
     @torch.no_grad()
-    def embed(self, photo: Image.Image) -> torch.Tensor:
-        return self.model.vision_model(pixel_values=self.pixels(photo)).last_hidden_state[0]
+    def embed(self, photo: Image.Image, side: int | None = None) -> torch.Tensor:
+        """E_X. A `side` below the model's own costs less, and suits a small crop."""
+        pixels = self.pixels(photo, side)
+        return self.model.vision_model(pixel_values=pixels, interpolate_pos_encoding=bool(side)).last_hidden_state[0]
 
     @torch.no_grad()
     def remember(self, embeddings: torch.Tensor) -> Encoded:

@@ -40,7 +40,7 @@ def sample_distinct(scene: Scene, views: Sequence[torch.Tensor], generator: torc
     texts, open_rows = [""] * len(views), list(range(len(views)))
     for _ in range(_REDRAWS):
         requests = [Request(views[row], PROMPT) for row in open_rows]
-        for row, text in zip(open_rows, write(blip(), scene.encoded, requests, Sampling(), generator), strict=True):
-            texts[row] = text
+        for row, written in zip(open_rows, write(blip(), scene.encoded, requests, Sampling(), generator), strict=True):
+            texts[row] = written.text
         open_rows = [row for row, text in enumerate(texts) if not text or text in texts[:row]]
     return texts

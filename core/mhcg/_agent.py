@@ -1,7 +1,9 @@
 """An agent: what the game needs to perceive, propose and score."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,12 +12,13 @@ from torch import nn
 from polycaption.core._backbone import siglip
 from polycaption.core._device import device, seeded
 from polycaption.core._photos import Photo
-from polycaption.core.mhcg._decoder import TextDecoder
+from polycaption.core.mhcg._decoder import LONGEST, TextDecoder
 from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._settings import Architecture, Proposing
 from polycaption.core.mhcg._text_tower import embed_captions
 
 _ROWS = 96  # captions decoded at once
+_TRIES = (0.0, 0.7, 0.7)
 
 
 class Networks(nn.Module):
@@ -58,17 +61,21 @@ class Agent:
         self, z: torch.Tensor, temperatures: Sequence[float], settings: Proposing, generator: torch.Generator
     ) -> list[str]:
         """Equation 2: a sample of q(c | z; xi) for each latent, at its own temperature."""
-        return [
-            caption
-            for rows, heat in zip(z.split(_ROWS), torch.tensor(temperatures).split(_ROWS), strict=True)
-            for caption in self.networks.decoder.sample(
-                rows, heat, generator, top_p=settings.top_p, penalty=settings.repetition_penalty
-            )
-        ]
+        return self._sample(z, temperatures, torch.rand(len(z), LONGEST, generator=generator), settings)
 
     def describe(self, z: torch.Tensor) -> list[str]:
-        """The agent's best caption for each latent."""
-        return self.propose(z, [0.0] * len(z), Proposing(), seeded(0))
+        """The agent's best caption for each latent: of its greedy one and two samples, the one that it would hold."""
+        tries = len(_TRIES)
+        u = torch.cat([torch.rand(tries, LONGEST, generator=_own_generator(latent)) for latent in z])
+        repeated = z.repeat_interleave(tries, 0)
+        captions = self._sample(repeated, _TRIES * len(z), u, Proposing())
+        best = torch.tensor(self.score(repeated, captions)).view(-1, tries).argmax(1)
+        return [captions[tries * row + choice] for row, choice in enumerate(best.tolist())]
+
+    def _sample(self, z: torch.Tensor, temperatures: Sequence[float], u: torch.Tensor, settings: Proposing) -> list[str]:
+        chunks = zip(z.split(_ROWS), torch.tensor(temperatures).split(_ROWS), u.split(_ROWS), strict=True)
+        sample = partial(self.networks.decoder.sample, top_p=settings.top_p, penalty=settings.repetition_penalty)
+        return [caption for chunk in chunks for caption in sample(*chunk)]
 
     @torch.no_grad()
     def score(self, z: torch.Tensor, captions: Sequence[str]) -> list[float]:
@@ -77,3 +84,8 @@ class Agent:
 
     def embed(self, captions: Sequence[str]) -> torch.Tensor:
         return embed_captions(self.architecture.text_backbone, captions)
+
+
+def _own_generator(latent: torch.Tensor) -> torch.Generator:
+    """Seeded by the latent's signs, so that a photo's best caption does not depend on the photos around it."""
+    return seeded(zlib.crc32((latent > 0).cpu().numpy().tobytes()))

@@ -81,9 +81,9 @@ class TextDecoder(nn.Module):
 
     @torch.no_grad()
     def sample(
-        self, z: torch.Tensor, temperature: torch.Tensor, generator: torch.Generator, *, top_p: float, penalty: float
+        self, z: torch.Tensor, temperature: torch.Tensor, u: torch.Tensor, *, top_p: float, penalty: float
     ) -> list[str]:
-        """A caption for each row of `z` (rows, dim), at that row's `temperature`."""
+        """A caption for each row of `z` (rows, dim), at that row's `temperature`, by its draws `u` (rows, LONGEST)."""
         words = self._embeddings[self.vocabulary]
         written: list[list[int]] = [[] for _ in z]
         active, inputs, cache = torch.arange(len(z)), self.mapper(z), None
@@ -95,7 +95,7 @@ class TextDecoder(nn.Module):
             scores = torch.where(used, scores * penalty, scores)
             if step == 0:
                 scores[:, 0] = -torch.inf  # no empty captions
-            columns = draw(scores, temperature[active], generator, top_p=top_p)
+            columns = draw(scores, temperature[active], u[active, step], top_p=top_p)
             going = columns.nonzero()[:, 0]
             if not len(going):
                 break

@@ -9,11 +9,12 @@ import peft
 import torch
 from torch import nn
 
+from polycaption.core._hub import copy_sharing_frozen
 from polycaption.core.mhcg._agent import Agent, Networks
 from polycaption.core.mhcg._decoder import TextDecoder
 from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._settings import Learning, Replay
-from polycaption.core.mhcg._training import batches, copy_sharing_frozen, initialise, minimise
+from polycaption.core.mhcg._training import batches, initialise, minimise
 
 Loss = Callable[[list[int]], torch.Tensor]
 

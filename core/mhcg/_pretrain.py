@@ -20,7 +20,7 @@ from polycaption.core.mhcg._training import batches, initialise, minimise
 
 _NOISE = 0.6
 _MEMORY = 2000  # 3 MB of latents
-_ENCODER_EPOCHS = 3
+_ENCODER_EPOCHS = 2
 # Weights of each encoder's loss on the other modality; on its own modality the weight is 1. The image encoder
 # stays close to its input, as in ProbVLM. The text encoder's job is the other modality: it is p(z | c).
 _IMAGE_ACROSS, _TEXT_ACROSS = 1e-4, 10.0
@@ -60,6 +60,10 @@ def train_encoders(networks: Networks, images: torch.Tensor, texts: torch.Tensor
     image_encoder.start(images, generator)
     text_encoder.start(texts, generator)
     image_targets, text_targets = image_encoder.standardise(images), text_encoder.standardise(texts)
+    # Paired embeddings agree only in part. Starting from the least-squares gain leaves the trunk, which learns only
+    # about this agent's own things, as little as possible to do.
+    gain = (image_targets * text_targets).mean().clamp(min=0.1)
+    text_encoder.log_gain.data.copy_(gain.log())
 
     def image_loss(batch: list[int]) -> torch.Tensor:
         belief = image_encoder(images[batch])

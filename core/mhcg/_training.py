@@ -1,21 +1,13 @@
 """What every training loop here shares: seeded weights, LoRA, batches and the optimiser's schedule."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 import peft
 import torch
 from torch import nn
 
+from polycaption.core._hub import copy_sharing_frozen
 from polycaption.core._progress import track
-
-Module = TypeVar("Module", bound=nn.Module)
-
-
-def copy_sharing_frozen(module: Module) -> Module:
-    """A copy whose frozen parameters are the original's own tensors, so that it costs only what can learn."""
-    return copy.deepcopy(module, {id(p): p for p in module.parameters() if not p.requires_grad})
 
 
 def with_lora(base: nn.Module, layers: list[str], rank: int, alpha: float, *, transposed: bool = False) -> nn.Module:

@@ -1,0 +1,51 @@
+"""One path each through the real models, and the README's example."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from polycaption.core import Game, Judgement, caption, explain, sample_photos
+from polycaption.core._backbone import siglip
+from polycaption.core._hub import SIGLIP
+from polycaption.core.mhcg._text_tower import DISTILLED, embed_captions
+
+pytestmark = pytest.mark.real
+
+
+def test_the_readmes_example(capsys):
+    readme = (Path(__file__).parent.parent / "README.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
+    exec(example, {})
+    lines = capsys.readouterr().out.splitlines()
+    assert sum(line.startswith(("whole", "global", "regional")) for line in lines) == 5
+    assert "coco-a" in lines[-1]
+
+
+def test_hbop_describes_a_cup_of_coffee_and_points_at_the_spoon():
+    photo = sample_photos()["coffee"]
+    captions = caption(photo, method="paper")
+    assert [item.level for item in captions].count("regional") >= 3
+    assert len({item.text for item in captions}) == 5
+    assert any(re.search("coffee|cup|espresso", item.text) for item in captions)
+    heat = explain(photo, "a cup of coffee with a spoon", word="spoon")
+    y, x = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) / heat.shape
+    assert 0.52 < x < 0.73
+    assert 0.15 < y < 0.83
+
+
+def test_the_agent_that_knows_cats_teaches_the_other():
+    game = Game([sample_photos()["cat"]])
+    start, *events = game.play_round()
+    assert "cat" not in start.captions["coco-a"][0].split()
+    assert "cat" in start.captions["coco-b"][0].split()
+    assert all("cat" in held.split() for captions in game.captions.values() for held in captions.values())
+    assert {event.accepted for event in events if isinstance(event, Judgement)} == {True, False}
+    assert "cat" in game.step().proposal.split()  # coco-a speaks first, now from what it has learned
+
+
+def test_the_distilled_tower_matches_captions_to_photos():
+    texts = {"cat": "a cat", "coffee": "a cup of coffee", "motorcycle": "a red motorcycle", "flower": "a flower"}
+    photos = siglip(SIGLIP).embed_photos([sample_photos()[name] for name in texts])
+    assert (photos @ embed_captions(DISTILLED, list(texts.values())).T).argmax(1).tolist() == [0, 1, 2, 3]
