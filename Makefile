@@ -15,7 +15,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/typing/polycaption
 	ln -sfn ../../../checkpoints ../../../cli ../../../core ../../../viz .venv/typing/polycaption/
-	MYPYPATH=.venv/typing $(BIN)/mypy -p polycaption -m app -p scripts
+	MYPYPATH=.venv/typing $(BIN)/mypy -p polycaption -m app -p scripts -p benchmarks
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -15,7 +15,7 @@ from torch.nn.functional import normalize
 from transformers import AutoTokenizer, SiglipModel
 
 from polycaption.core._files import staged
-from polycaption.core._hub import frozen, shared
+from polycaption.core._hub import pretrained, shared
 from polycaption.core._photos import Photo, read_photo
 from polycaption.core._progress import track
 
@@ -24,7 +24,7 @@ class Siglip:
     """Unit-length embeddings, (count, dim) on the CPU. Each is computed once and kept on disk by content and model."""
 
     def __init__(self, folder: Path) -> None:
-        self._model = frozen(SiglipModel.from_pretrained(folder))
+        self._model = pretrained(SiglipModel, folder)
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
         weights = (folder / "model.safetensors").resolve()
         self._identity = _digest(json.dumps([str(weights), weights.stat().st_mtime_ns]).encode())[:16]

@@ -10,6 +10,7 @@ from polycaption.core._device import seeded
 from polycaption.core._errors import PolycaptionError
 from polycaption.core._methods import DEFAULT_METHOD, METHODS
 from polycaption.core._photos import Location, Photo
+from polycaption.core.hbop._baselines import crop_captions, greedy_captions, nucleus_captions, pnp_captions
 from polycaption.core.hbop._heat import heat_map, span_of
 from polycaption.core.hbop._paper import paper_captions, paper_hierarchy
 from polycaption.core.hbop._scene import Caption, Scene, scene_of
@@ -20,6 +21,13 @@ from polycaption.core.mhcg._store import load_agent
 _MOST = 100
 
 _Method = Callable[[Scene, int, torch.Generator], list[Caption]]
+_METHODS: dict[str, _Method] = {
+    "paper": paper_captions,
+    "crop": crop_captions,
+    "nucleus": nucleus_captions,
+    "greedy": greedy_captions,
+    "pnp": pnp_captions,
+}
 
 
 def caption(
@@ -48,9 +56,12 @@ def captioner(
         raise PolycaptionError(f"the number of captions must be from 1 to {_MOST}, not {n}")
     if agent is not None and (method or every_region):
         raise PolycaptionError("an agent captions the whole photo in its own way: give it no method or regions")
-    if (method or DEFAULT_METHOD) not in METHODS:
+    method = method or DEFAULT_METHOD
+    if method not in METHODS:
         raise PolycaptionError(f"unknown method '{method}': choose from {', '.join(METHODS)}")
-    describe: _Method = paper_captions if agent is None else partial(_agent_captions, load_agent(agent))
+    if every_region and method != "paper":
+        raise PolycaptionError(f"the method '{method}' does not caption every region; 'paper' does")
+    describe = _METHODS[method] if agent is None else partial(_agent_captions, load_agent(agent))
 
     def run(photo: Photo) -> list[Caption]:
         scene = scene_of(photo)

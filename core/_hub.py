@@ -31,12 +31,12 @@ DISTILGPT2 = "distilbert/distilgpt2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 _WEIGHTS = "model.safetensors"
-_SMALL_FILE = re.compile(r"(\d_\w+/)?[^/]+\.(json|txt|model)")  # the folders are sentence-transformers' modules
+_SMALL_FILE = re.compile(r"[^/]+\.(json|txt|model)")
 # Another program may have left only a part of a model in the cache.
 _NEEDED = {
     BLIP: ["tokenizer.json"],
     DISTILGPT2: ["tokenizer.json"],
-    MINILM: ["tokenizer.json", "modules.json", "1_Pooling/config.json"],
+    MINILM: ["tokenizer.json", "tokenizer_config.json"],
     SIGLIP: ["tokenizer_config.json", "spiece.model"],
 }
 
@@ -72,6 +72,14 @@ def _load(load: Callable[[Path], T], name: str) -> T:
 
 def frozen(model: Module) -> Module:
     return model.eval().requires_grad_(False).float().to(device())
+
+
+def pretrained(kind: Any, folder: Path) -> Any:
+    """A frozen transformers model. Left to itself, transformers fills in missing weights at random."""
+    model, loading = kind.from_pretrained(folder, output_loading_info=True, use_safetensors=True)
+    if missing := loading["missing_keys"]:
+        raise ValueError(f"its weights lack {min(missing)}")
+    return frozen(model)
 
 
 def copy_sharing_frozen(module: Module) -> Module:

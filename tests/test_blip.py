@@ -6,9 +6,10 @@ from conftest import drawing
 from polycaption.core import PolycaptionError, explain
 from polycaption.core._device import seeded
 from polycaption.core.hbop._blip import blip
-from polycaption.core.hbop._heat import relevance, span_of
+from polycaption.core.hbop._heat import relevance, span_of, without_sinks
 from polycaption.core.hbop._views import everything, zero_padded
 from polycaption.core.hbop._writing import Request, Sampling, write
+from polycaption.core.metrics._pointing import points_at
 
 PATCHES = torch.arange(64) % 5 == 0
 
@@ -36,10 +37,10 @@ def test_logits_are_transformers_for_the_whole_photo_and_for_padded_patches(mode
 def test_a_batch_with_mixed_prompts_gives_what_generate_gives(model, encoded):
     prompts = ["a", "a picture of", "the red cat with the dog on a"]
     ours = write(model, encoded, [Request(everything(8), prompt, 0.0) for prompt in prompts], Sampling(), seeded(0))
-    for prompt, written in zip(prompts, ours, strict=True):
+    for prompt, text in zip(prompts, ours, strict=True):
         ids = torch.tensor([[*model.prompt_ids(prompt), model.end]])
         theirs = model.model.generate(model.pixels(drawing("red")), ids, min_length=10, max_length=20)
-        assert written.text == model.text_of(theirs[0, ids.shape[1] - 1 :].tolist())
+        assert text == model.text_of(theirs[0, ids.shape[1] - 1 :].tolist())
 
 
 def test_hidden_patches_cannot_change_a_caption(model, encoded):
@@ -47,7 +48,7 @@ def test_hidden_patches_cannot_change_a_caption(model, encoded):
         embeddings = encoded.embeddings.clone()
         embeddings[replaced] = 9 * torch.randn(int(replaced.sum()), 32, generator=seeded(1))
         requests = [Request(zero_padded(PATCHES, 20), "a")] * 8
-        return [written.text for written in write(model, model.remember(embeddings), requests, Sampling(), seeded(0))]
+        return write(model, model.remember(embeddings), requests, Sampling(), seeded(0))
 
     shown = torch.cat([torch.tensor([False]), PATCHES])
     assert captions(~shown) == captions(shown & ~shown) != captions(shown)
@@ -61,15 +62,22 @@ def test_relevance_is_attention_times_its_positive_gradient(model, encoded):
     maps, hooks = [], []
     for layer in model.model.text_decoder.bert.encoder.layer:
         hooks.append(layer.crossattention.self.dropout.register_forward_hook(lambda _, __, out: maps.append(out)))
-    ids = torch.tensor([model.prompt_ids("a picture of a red")])
+    ids = torch.tensor([model.prompt_ids("a picture of a red square")])
     embeddings = encoded.embeddings[None].clone().requires_grad_()
     logits = model.model.text_decoder(input_ids=ids, encoder_hidden_states=embeddings).logits
     for hook in hooks:
         hook.remove()
-    gradients = torch.autograd.grad(logits[0, -1].log_softmax(0)[model.token_ids("square")[0]], maps)
-    expected = (torch.cat(maps) * torch.cat(gradients).clamp(min=0))[:, :, -1]
+    gradients = torch.autograd.grad(logits[0, -2].log_softmax(0)[model.token_ids("square")[0]], maps)
+    expected = torch.cat(maps)[:, :, -1] * torch.cat(gradients)[:, :, -2].clamp(min=0)
     ours = relevance(encoded, "a red square on a cat", span_of("a red square on a cat", "square"))
     torch.testing.assert_close(ours[..., :-1], expected.detach(), atol=1e-6, rtol=1e-3)
+
+
+def test_a_sink_patch_cannot_be_the_peak():
+    heat, norms = np.zeros((8, 8)), np.full((8, 8), 26.0)
+    heat[1, 1], norms[1, 1], heat[4, 5] = 100, 1, 1
+    assert points_at(without_sinks(heat, norms), (5 / 8, 4 / 8, 6 / 8, 5 / 8))
+    assert not points_at(heat, (5 / 8, 4 / 8, 6 / 8, 5 / 8))
 
 
 @pytest.mark.parametrize(("mode", "colour"), [(torch.no_grad, "teal"), (torch.inference_mode, "navy")])
@@ -83,7 +91,7 @@ def test_heat_maps_work_where_the_caller_has_gradients_off(mode, colour):
 
 @pytest.mark.parametrize(
     ("text", "word", "message"),
-    [(" ", None, "empty"), ("a category", "cat", "'cat' is not in"), ("cat " * 200, None, "the most is 100")],
+    [(" ", None, "no words"), ("a category", "cat", "'cat' is not in"), ("cat " * 200, None, "the most is 100")],
 )
 def test_text_that_cannot_be_explained(text, word, message):
     with pytest.raises(PolycaptionError, match=message):

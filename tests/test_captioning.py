@@ -47,8 +47,24 @@ def test_few_masks_still_give_five_different_captions(with_regions, levels, expe
     assert {item.level for item in captions} == expected
 
 
-def test_the_seed_decides():
-    first, again, other = (caption(drawing("red"), method="paper", seed=seed) for seed in (1, 1, 2))
+def test_crops_are_of_the_papers_regions_and_show_nothing_else(with_regions):
+    with_regions("global", "global", "regional", "regional", "regional")
+    photo, marked = drawing("red"), drawing("red")
+    marked.paste("blue", (0, 40, 96, 64))  # below every region
+    crops = caption(photo, method="crop")
+    assert [item.box for item in crops] == [item.box for item in caption(photo, method="paper")]
+    assert crops == caption(marked, method="crop")
+    assert caption(photo, method="nucleus") != caption(marked, method="nucleus")
+
+
+def test_greedy_gives_one_caption_whatever_the_seed():
+    captions = [item for seed in (1, 2) for item in caption(drawing("red"), method="greedy", n=3, seed=seed)]
+    assert captions == [captions[0]] * 6
+
+
+@pytest.mark.parametrize("method", ["paper", "nucleus", "pnp"])
+def test_the_seed_decides(method):
+    first, again, other = (caption(drawing("red"), method=method, seed=seed) for seed in (1, 1, 2))
     assert first == again != other
 
 

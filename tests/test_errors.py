@@ -4,6 +4,7 @@ import hashlib
 import http.server
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -56,8 +57,10 @@ def test_one_clear_line(run, here, tmp_path, command, message):
     assert (tmp_path / "notes.jpg").read_text() == "precious"
 
 
-def test_a_damaged_local_model_is_named(run, photos, tmp_path, monkeypatch):
-    (tmp_path / "blip-image-captioning-large").mkdir()
+@pytest.mark.parametrize("weights", ["config.json", "../distilgpt2/model.safetensors"])
+def test_a_damaged_or_foreign_local_model_is_named(run, photos, tmp_path, workshop, monkeypatch, weights):
+    original = workshop / "models/blip-image-captioning-large"
+    shutil.copy(original / weights, shutil.copytree(original, tmp_path / original.name) / "model.safetensors")
     monkeypatch.setenv("POLYCAPTION_MODELS", str(tmp_path))
     status, _, (line,) = run("explain", photos / "red.png", "--text", "cat", "--out", tmp_path / "a.png")
     assert status == 1

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from polycaption.core import Game, Judgement, caption, explain, sample_photos
 from polycaption.core._backbone import siglip
 from polycaption.core._hub import SIGLIP
+from polycaption.core.metrics._pointing import points_at
 from polycaption.core.mhcg._text_tower import DISTILLED, embed_captions
 
 pytestmark = pytest.mark.real
@@ -30,9 +30,7 @@ def test_hbop_describes_a_cup_of_coffee_and_points_at_the_spoon():
     assert len({item.text for item in captions}) == 5
     assert any(re.search("coffee|cup|espresso", item.text) for item in captions)
     heat = explain(photo, "a cup of coffee with a spoon", word="spoon")
-    y, x = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) / heat.shape
-    assert 0.52 < x < 0.73
-    assert 0.15 < y < 0.83
+    assert points_at(heat, (0.52, 0.15, 0.73, 0.83))
 
 
 def test_the_agent_that_knows_cats_teaches_the_other():

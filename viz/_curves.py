@@ -36,7 +36,7 @@ def _plot(by_round: Mapping[int, Mapping[str, float]], *, shares: bool) -> str:
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(_INK)
     axes.grid(axis="y", color=_INK, alpha=0.12)
-    axes.legend(frameon=False, labelcolor=_INK, ncols=2)
+    axes.legend(frameon=False, labelcolor=_INK, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
     svg = io.StringIO()
     figure.savefig(svg, format="svg", transparent=True)
     return "<svg" + svg.getvalue().partition("<svg")[2].replace(_INK, "currentColor")

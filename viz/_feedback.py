@@ -13,8 +13,16 @@ from polycaption.viz._html import text
 
 @contextmanager
 def shown(progress: gr.Progress, uploads: Sequence[str] = ()) -> Iterator[None]:
+    under_way: dict[str, float | None] = {}
+
     def listen(task: str, done: int, total: int) -> None:
-        progress(done / max(total, 1), desc=task)
+        """Shows the innermost task that is not done."""
+        under_way.pop(task, None)
+        if done < total:
+            under_way[task] = done / total if total > 1 else None
+        if under_way:
+            task, share = next(reversed(under_way.items()))
+            progress(share, desc=task)
 
     try:
         with reporting(listen):

@@ -61,11 +61,13 @@ def game_tab(blocks: gr.Blocks, photos: Sequence[Path]) -> None:
     visit = gr.State(_Visit(given))
     gr.HTML(_INTRODUCTION, padding=False)
     with gr.Row():
-        step = gr.Button("Step", variant="primary", min_width=100)
-        play = gr.Button("Play round", min_width=100)
-        reset = gr.Button("Reset", min_width=100)
-        upload = gr.UploadButton("Upload photos", file_count="multiple", min_width=140, elem_id="game-upload")
-        back = gr.Button("Use the folder" if photos else "Use the samples", min_width=140)
+        step = gr.Button("Step", variant="primary", size="md", min_width=110)
+        play = gr.Button("Play round", size="md", min_width=110)
+        reset = gr.Button("Reset", size="md", min_width=110)
+        upload = gr.UploadButton(
+            "Upload photos", file_count="multiple", size="md", min_width=160, elem_id="game-upload"
+        )
+        back = gr.Button("Use the folder" if photos else "Use the samples", size="md", min_width=160)
     stage = gr.HTML(placeholder("The agents are getting ready."), elem_id="stage", min_height=330, padding=False)
     below = [gr.HTML(elem_id=name, padding=False) for name in ("game-status", "curves", "accepted")]
 

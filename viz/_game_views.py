@@ -69,7 +69,7 @@ def judgement(start: Start, event: Judgement, number: int) -> str:
           <div class="card"><small>{listener}’s current caption</small><q class="current">{text(event.current)}</q>
             <small>log-likelihood <b class="log-p">{_number(event.log_p_current)}</b></small></div>
         </div>
-        <p>Each says how well the caption explains what {listener} sees. They differ by
+        <p>A log-likelihood says how well a caption explains what {listener} sees. These differ by
           <b>{_number(difference, "+.1f")}</b>, so the ratio is
           r = min(1, e<sup>{_number(difference)}</sup>) = <b class="ratio">{_probability(event.r)}</b>.</p>
         <div class="draw" role="img" aria-label="the draw against the ratio">
@@ -108,7 +108,7 @@ def table(start: Start, judgements: Sequence[Judgement]) -> str:
 
     def chain(image: str, name: str, first: str) -> str:
         items = (
-            f"<li><small>{when}</small> {text(said)}</li>"
+            f"<li><small>{when}</small><span>{text(said)}</span></li>"
             for when, said in [("its own", first), *accepted[image, name]]
         )
         return f"<td><ol>{''.join(items)}</ol></td>"

@@ -31,7 +31,7 @@ class _Page(gr.Blocks):
 
 
 def page(game_photos: Sequence[Path]) -> gr.Blocks:
-    with _Page(title="Polycaption", analytics_enabled=False, delete_cache=(3600, 86400)) as blocks:
+    with _Page(title="Polycaption", fill_width=True, analytics_enabled=False, delete_cache=(3600, 86400)) as blocks:
         gr.HTML(_HEADER, padding=False)
         with gr.Tab("Game"):
             game_tab(blocks, game_photos)

@@ -4,6 +4,7 @@ transformers' decoder ignores a mask over the patches, and projects them again f
 values are made once a photo, and a row's view is a bias on its cross-attention logits.
 """
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from torch import nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import BlipForConditionalGeneration
 
-from polycaption.core._hub import BLIP, copy_sharing_frozen, frozen, shared
+from polycaption.core._hub import BLIP, copy_sharing_frozen, pretrained, shared
 
 _MEAN, _STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
@@ -35,6 +36,10 @@ class Encoded:
     the last entry is exactly n vectors of zero padding.
     """
 
+    @property
+    def grid(self) -> int:
+        return math.isqrt(len(self.embeddings) - 1)
+
 
 class _FewRows(nn.Linear):
     """The same product, transposed. For the few rows of a decoding step, a CPU's BLAS does this one far faster."""
@@ -46,7 +51,7 @@ class _FewRows(nn.Linear):
 
 class Blip:
     def __init__(self, folder: Path) -> None:
-        self.model = frozen(BlipForConditionalGeneration.from_pretrained(folder))
+        self.model = pretrained(BlipForConditionalGeneration, folder)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.no_padding()
         vision, text = self.model.config.vision_config, self.model.config.text_config

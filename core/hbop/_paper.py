@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
+from polycaption.core._progress import working
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._hierarchy import WHOLE, Region
 from polycaption.core.hbop._scene import Caption, Scene
@@ -12,15 +13,18 @@ from polycaption.core.hbop._views import zero_padded
 from polycaption.core.hbop._writing import Request, Sampling, write
 
 PROMPT = "this is a picture of"
-_REDRAWS = 5
+_DRAWS = 5
+
+
+def chosen_regions(scene: Scene, n: int) -> list[Region]:
+    """`n` regions from the global and regional levels, in turn and largest first: two and three of five."""
+    levels = [[region for region in scene.regions if region.level == level] for level in ("regional", "global")]
+    in_turn = [region for pair in itertools.zip_longest(*levels) for region in pair if region] or [WHOLE]
+    return sorted(itertools.islice(itertools.cycle(in_turn), n), key=lambda region: region.level)
 
 
 def paper_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
-    """`n` captions from the global and regional levels, in turn and largest first: two and three of five."""
-    levels = [[region for region in scene.regions if region.level == level] for level in ("regional", "global")]
-    in_turn = [region for pair in itertools.zip_longest(*levels) for region in pair if region] or [WHOLE]
-    chosen = itertools.islice(itertools.cycle(in_turn), n)
-    return _describe(scene, sorted(chosen, key=lambda region: region.level), generator)
+    return _describe(scene, chosen_regions(scene, n), generator)
 
 
 def paper_hierarchy(scene: Scene, generator: torch.Generator) -> list[Caption]:
@@ -31,16 +35,17 @@ def paper_hierarchy(scene: Scene, generator: torch.Generator) -> list[Caption]:
 def _describe(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -> list[Caption]:
     patches = [region.patches(blip().grid) for region in regions]
     longest = max(int(chosen.sum()) for chosen in patches)
-    texts = sample_distinct(scene, [zero_padded(chosen, longest) for chosen in patches], generator)
+    with working("Writing captions"):
+        texts = sample_distinct(scene, [zero_padded(chosen, longest) for chosen in patches], generator)
     return [scene.caption(text, region) for text, region in zip(texts, regions, strict=True)]
 
 
 def sample_distinct(scene: Scene, views: Sequence[torch.Tensor], generator: torch.Generator) -> list[str]:
     """A top-k sample for each view. As in PnP-VQA, one that repeats an earlier one is drawn again."""
     texts, open_rows = [""] * len(views), list(range(len(views)))
-    for _ in range(_REDRAWS):
+    for _ in range(_DRAWS):
         requests = [Request(views[row], PROMPT) for row in open_rows]
-        for row, written in zip(open_rows, write(blip(), scene.encoded, requests, Sampling(), generator), strict=True):
-            texts[row] = written.text
+        for row, text in zip(open_rows, write(blip(), scene.encoded, requests, Sampling(), generator), strict=True):
+            texts[row] = text
         open_rows = [row for row, text in enumerate(texts) if not text or text in texts[:row]]
     return texts

@@ -12,8 +12,3 @@ def zero_padded(patches: torch.Tensor, length: int) -> torch.Tensor:
     """Section 3.3: the chosen `patches` (grid * grid,) alone, with zero vectors up to `length` embeddings."""
     padding = (length - patches.sum()).clamp(min=0)
     return torch.cat([torch.zeros(1), patches.float(), padding[None]]).log()
-
-
-def dimmed(patches: torch.Tensor, by: float) -> torch.Tensor:
-    """The whole photo, with the attention logits of all but `patches` lowered `by` so much."""
-    return torch.cat([torch.zeros(1), (patches.float() - 1) * by, torch.tensor([-torch.inf])])

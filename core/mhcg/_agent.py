@@ -72,7 +72,9 @@ class Agent:
         best = torch.tensor(self.score(repeated, captions)).view(-1, tries).argmax(1)
         return [captions[tries * row + choice] for row, choice in enumerate(best.tolist())]
 
-    def _sample(self, z: torch.Tensor, temperatures: Sequence[float], u: torch.Tensor, settings: Proposing) -> list[str]:
+    def _sample(
+        self, z: torch.Tensor, temperatures: Sequence[float], u: torch.Tensor, settings: Proposing
+    ) -> list[str]:
         chunks = zip(z.split(_ROWS), torch.tensor(temperatures).split(_ROWS), u.split(_ROWS), strict=True)
         sample = partial(self.networks.decoder.sample, top_p=settings.top_p, penalty=settings.repetition_penalty)
         return [caption for chunk in chunks for caption in sample(*chunk)]

@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GPT2Model
 
-from polycaption.core._hub import frozen, shared
+from polycaption.core._hub import pretrained, shared
 from polycaption.core._sampling import draw
 from polycaption.core.mhcg._settings import Architecture
 from polycaption.core.mhcg._training import with_lora
@@ -24,7 +24,7 @@ def plain(caption: str) -> str:
 
 
 def _load(folder: Path) -> tuple[GPT2Model, Tokenizer]:
-    return frozen(GPT2Model.from_pretrained(folder)), Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return pretrained(GPT2Model, folder), Tokenizer.from_file(str(folder / "tokenizer.json"))
 
 
 class TextDecoder(nn.Module):

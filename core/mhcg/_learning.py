@@ -72,7 +72,7 @@ class _Lesson:
         architecture, memory = self.agent.architecture, self.agent.memory
         layers = [name for name, module in encoder.named_children() if isinstance(module, nn.Linear)]
         config = peft.LoraConfig(r=architecture.lora_rank, lora_alpha=architecture.lora_alpha, target_modules=layers)
-        adapted = peft.LoraModel(copy.deepcopy(encoder), config, "default")  # type: ignore[arg-type]
+        adapted = peft.LoraModel(copy.deepcopy(encoder), config, "default")
         initialise(adapted, self.generator)
         held, remembered = self.agent.embed(self.captions), self.agent.embed(memory.captions)
 
@@ -88,7 +88,7 @@ class _Lesson:
             self.settings.encoder_replay,
         )
         final = self._minimise("encoder", loss, adapted, self.settings.encoder_rate)
-        return adapted.merge_and_unload().requires_grad_(True), final  # type: ignore[return-value]
+        return adapted.merge_and_unload().requires_grad_(True), final
 
     def _with_replay(self, new: Loss, drift: Loss, recall: Loss, weights: Replay) -> Loss:
         """Equation 8. Each of its two replay terms draws a batch of its own from the buffer."""

@@ -28,9 +28,9 @@ class Architecture(_Settings):
 class Proposing(_Settings):
     """Equation 2. A photo gets one proposal, and so one judgement, for each temperature."""
 
-    temperatures: tuple[NonNegativeFloat, ...] = Field((0.7, 0.35, 0.001), min_length=1)
-    top_p: float = Field(0.8, gt=0, le=1)
-    repetition_penalty: float = Field(1.7, ge=1)
+    temperatures: tuple[NonNegativeFloat, ...] = Field(default=(0.7, 0.35, 0.001), min_length=1)
+    top_p: float = Field(default=0.8, gt=0, le=1)
+    repetition_penalty: float = Field(default=1.7, ge=1)
 
 
 class Replay(_Settings):

@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from polycaption.core._backbone import siglip
 from polycaption.core._device import seeded
-from polycaption.core._hub import MINILM, SIGLIP, frozen, shared
+from polycaption.core._hub import MINILM, SIGLIP, pretrained, shared
 from polycaption.core._progress import track
 from polycaption.core.mhcg._training import batches, initialise, minimise, own_weights, with_lora
 
@@ -26,7 +26,7 @@ class TextTower(nn.Module):
 
     def __init__(self, folder: Path, dim: int) -> None:
         super().__init__()
-        base = frozen(AutoModel.from_pretrained(folder))
+        base = pretrained(AutoModel, folder)
         self.encoder = with_lora(base, ["query", "value", "intermediate.dense", "output.dense"], 16, 32)
         self.head = nn.Linear(base.config.hidden_size, dim, device=base.device)
         self._tokenizer = AutoTokenizer.from_pretrained(folder)

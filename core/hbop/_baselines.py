@@ -1,0 +1,48 @@
+"""The methods that HBoP is compared with."""
+
+import torch
+
+from polycaption.core.hbop._blip import Encoded, blip
+from polycaption.core.hbop._heat import heat_map, span_of
+from polycaption.core.hbop._paper import PROMPT, chosen_regions, sample_distinct
+from polycaption.core.hbop._scene import Caption, Scene
+from polycaption.core.hbop._views import everything, zero_padded
+from polycaption.core.hbop._writing import Request, Sampling, write
+
+_NUCLEUS = Sampling(top_k=0, top_p=0.9, max_length=30)
+_CROP_SIDE = 224
+_PNP_PATCHES = 20
+
+
+def _whole(encoded: Encoded, temperatures: list[float], generator: torch.Generator) -> list[str]:
+    requests = [Request(everything(encoded.grid), PROMPT, temperature) for temperature in temperatures]
+    return write(blip(), encoded, requests, _NUCLEUS, generator)
+
+
+def greedy_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
+    """The paper's BLIP (-NS): one caption, `n` times."""
+    return [scene.caption(_whole(scene.encoded, [0.0], generator)[0])] * n
+
+
+def nucleus_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
+    """The paper's BLIP (+NS)."""
+    return [scene.caption(text) for text in _whole(scene.encoded, [1.0] * n, generator)]
+
+
+def crop_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
+    """The paper's regions, each cut out and encoded as a photo of its own."""
+    model, regions = blip(), chosen_regions(scene, n)
+    texts = {
+        region: _whole(model.remember(model.embed(scene.crop(region), _CROP_SIDE)), [0.0], generator)[0]
+        for region in dict.fromkeys(regions)
+    }
+    return [scene.caption(texts[region], region) for region in regions]
+
+
+def pnp_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
+    """PnP-VQA: each caption sees 20 patches, drawn by GradCAM. The greedy caption stands in for its question."""
+    (question,) = _whole(scene.encoded, [0.0], generator)
+    heat = torch.from_numpy(heat_map(scene.encoded, question, span_of(question, None))).flatten() + 1e-6
+    drawn = torch.multinomial(heat.expand(n, -1), min(_PNP_PATCHES, len(heat)), generator=generator)
+    views = [zero_padded(patches, 0) for patches in torch.zeros(n, len(heat), dtype=torch.bool).scatter(1, drawn, True)]
+    return [scene.caption(text) for text in sample_distinct(scene, views, generator)]
