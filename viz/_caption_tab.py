@@ -13,7 +13,8 @@ from polycaption.viz._html import picture, placeholder, text
 from polycaption.viz._overlays import heat_overlay, regions_overlay
 
 _INTRODUCTION = """<p class="lead"><b>Hierarchical Bags of Phrases.</b> SAM cuts the photo into regions at three levels,
-and BLIP captions each region from its patches. Choose a caption to see where it points.</p>"""
+and BLIP captions each region from its patches. As in the paper, nothing checks a caption, and those of small
+regions are often wrong. Choose one to see where it points.</p>"""
 _LEVELS = {
     "global": "The largest masks",
     "regional": "Clusters of nearby masks",
