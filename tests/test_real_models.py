@@ -3,13 +3,12 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from polycaption.core import Game, Judgement, caption, explain, sample_photos
-from polycaption.core._backbone import siglip
-from polycaption.core._hub import SIGLIP
 from polycaption.core.metrics._pointing import points_at
-from polycaption.core.mhcg._text_tower import DISTILLED, embed_captions
+from polycaption.core.mhcg._store import load_agent
 
 pytestmark = pytest.mark.real
 
@@ -43,7 +42,9 @@ def test_the_agent_that_knows_cats_teaches_the_other():
     assert "cat" in game.step().proposal.split()  # coco-a speaks first, now from what it has learned
 
 
-def test_the_distilled_tower_matches_captions_to_photos():
+@pytest.mark.parametrize("name", ["coco-a", "coco-b"])
+def test_a_shipped_agent_judges_things_that_it_was_not_trained_on_too(name):
     texts = {"cat": "a cat", "coffee": "a cup of coffee", "motorcycle": "a red motorcycle", "flower": "a flower"}
-    photos = siglip(SIGLIP).embed_photos([sample_photos()[name] for name in texts])
-    assert (photos @ embed_captions(DISTILLED, list(texts.values())).T).argmax(1).tolist() == [0, 1, 2, 3]
+    agent = load_agent(name)
+    latents = agent.perceive([sample_photos()[sample] for sample in texts])
+    assert [np.argmax(agent.score(z.expand(4, -1), list(texts.values()))) for z in latents] == [0, 1, 2, 3]
