@@ -1,18 +1,22 @@
-"""How often the heat map of an object's name peaks in its box: python benchmarks/pointing.py IMAGES INSTANCES.json"""
+"""How often the heat map of an object's name peaks in its box, and what deleting its hottest part does."""
 
+import argparse
 import json
-import sys
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import torch
+from _siglip_cams import KINDS, LAYERS, Probe
 from tqdm import tqdm
 
 from polycaption.core import explain
+from polycaption.core._photos import read_photo
 from polycaption.core.metrics._pointing import Box, points_at
 
 SIZES = (0.02, 0.25)  # the share of its photo that an object's box fills
-CENTRE = np.ones((1, 1))
+CENTRE = np.outer(np.hanning(25), np.hanning(25))
+BEST_CAM = ("GradCAMElementWise",), (4,)  # by --search
 
 
 def labelled_boxes(instances: Path) -> dict[tuple[str, str], list[Box]]:
@@ -29,20 +33,32 @@ def labelled_boxes(instances: Path) -> dict[tuple[str, str], list[Box]]:
     return boxes
 
 
-def main(folder: Path, instances: Path) -> None:
-    hits = defaultdict(list)
+def main(folder: Path, instances: Path, search: bool) -> None:
+    torch.manual_seed(0)  # ROAD adds noise
+    hits, single_hits, falls = defaultdict(list), defaultdict(list), defaultdict(list)
     for (file, name), boxes in tqdm(sorted(labelled_boxes(instances).items())):
         sized = [box for box in boxes if SIZES[0] <= (box[2] - box[0]) * (box[3] - box[1]) <= SIZES[1]]
         if not sized:
             continue
-        for method, heat in {"ours": explain(folder / file, f"a {name}", word=name), "centre": CENTRE}.items():
-            hit = any(points_at(heat, box) for box in sized)
-            hits["every name in a photo", method].append(hit)
-            if len(boxes) == 1:
-                hits["the only one of its kind", method].append(hit)
-    for (objects, method), results in sorted(hits.items()):
-        print(f"{objects} ({len(results)}), {method}: {np.mean(results):.1%}")
+        photo = read_photo(folder / file)
+        probe = Probe(photo, f"a photo of a {name}.")
+        if search:
+            heats = probe.cams(KINDS, LAYERS)
+        else:
+            heats = {"ours": explain(photo, f"a {name}", word=name), "centre": CENTRE, **probe.cams(*BEST_CAM)}
+        for method, heat in heats.items():
+            hits[method].append(any(points_at(heat, box) for box in sized))
+            single_hits[method] += hits[method][-1:] if len(boxes) == 1 else []
+            falls[method] += [] if search else [probe.deletion(heat)]
+    for method in sorted(hits, key=lambda method: -sum(hits[method])):
+        every, single = (f"{sum(h) / max(len(h), 1):.1%} of {len(h)}" for h in (hits[method], single_hits[method]))
+        deletion = "" if search else f"; deletion {np.mean(falls[method]):.2f}"
+        print(f"{method}: {every} names in a photo; {single} that are the only one of their kind{deletion}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="IMAGES")
+    parser.add_argument("instances", type=Path, metavar="INSTANCES.json")
+    parser.add_argument("--search", action="store_true", help="rank grad-cam's CAMs instead, on photos for tuning")
+    main(**vars(parser.parse_args()))

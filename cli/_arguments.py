@@ -2,9 +2,11 @@
 
 import argparse
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from polycaption.core._methods import DEFAULT_METHOD, METHODS
+from polycaption.core._methods import COMPARED, DEFAULT_METHOD, METHODS, OTHER_PADDINGS
+
+_CAPTION_FILES = "COCO or Karpathy JSON, or a table with 'image' and 'caption' columns"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,13 +26,21 @@ def _port(text: str) -> int:
     return int(text)
 
 
+def _box(text: str) -> list[float]:
+    try:
+        x0, y0, x1, y1 = map(float, text.strip("[]() ").split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not four numbers with commas between them") from None
+    return [x0, y0, x1, y1]
+
+
 def parser() -> argparse.ArgumentParser:
     root = _Parser(prog="polycaption", description="Captioning games (MHCG) and captions of a photo's regions (HBoP).")
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, *, seeded: bool = False) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, *, seeded: bool = False, under: Any = commands) -> argparse.ArgumentParser:
         # No abbreviations: one that works today would break when a later flag shares its beginning.
-        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        sub = under.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if seeded:
             sub.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed gives the same result")
         return sub
@@ -46,8 +56,9 @@ def parser() -> argparse.ArgumentParser:
     methods = "; ".join(f"{name}: {summary}" for name, summary in METHODS.items())
     add("--method", choices=METHODS, help=f"{methods} (default: {DEFAULT_METHOD})")
     add("--agent", help="caption with an agent of the game instead: a shipped name or a folder")
-    add("-n", type=_count, default=5, help="captions a photo (default: %(default)s)")
-    add("--every-region", action="store_true", help="a caption for each region of the three levels, instead of -n")
+    add("-n", type=_count, help="captions a photo (default: 5, and 1 for a box)")
+    add("--box", type=_box, metavar="X0,Y0,X1,Y1", help="caption only this region, in pixels of the upright photo")
+    add("--every-region", action="store_true", help="caption each region, and tag the fine ones, instead of -n")
     add("--out", type=Path, metavar="FILE.jsonl", help="a new file to write to (default: standard output)")
     add("--overwrite", action="store_true", help="replace --out if it exists")
 
@@ -76,8 +87,22 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("pretrain", "Train an agent from photos and captions", seeded=True).add_argument
     add("--images", type=Path, required=True, metavar="DIR", help="the folder that the captions' file names are in")
-    add("--captions", type=Path, required=True, metavar="FILE.json", help="COCO captions")
+    add("--captions", type=Path, required=True, metavar="FILE", help=_CAPTION_FILES)
     add("--epochs", type=_count, default=4, metavar="N", help="of the text decoder (default: %(default)s)")
     add("--full-text-tower", action="store_true", help="judge with SigLIP's own text tower: slower, but not only COCO")
     add("--out", type=Path, required=True, metavar="AGENT", help="a new folder for the agent")
+
+    experiments = command("experiment", "Run one of the papers' experiments").add_subparsers(
+        dest="experiment", required=True, metavar="NAME"
+    )
+    add = command("hbop", "HBoP's Tables 1 and 2 and Figure 3", seeded=True, under=experiments).add_argument
+    add("--images", type=Path, required=True, metavar="DIR", help="the folder that the captions' file names are in")
+    add("--captions", type=Path, required=True, metavar="FILE", help=_CAPTION_FILES)
+    add("--split", metavar="NAME", help="of a Karpathy file, such as test (default: all)")
+    add("--limit", type=_count, metavar="N", help="only the first N photos")
+    rows = f"default: {' '.join(COMPARED)}; also {' '.join(OTHER_PADDINGS)}"
+    add("--methods", nargs="+", choices=COMPARED + OTHER_PADDINGS, default=COMPARED, metavar="METHOD", help=rows)
+    add("--judge", metavar="MODEL", help="an instruction model for Table 2: a folder, or a name on Hugging Face")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder for the tables, figure and captions")
+    add("--resume", action="store_true", help="go on with the experiment in --out; more photos or methods may be added")
     return root

@@ -1,6 +1,5 @@
 """polycaption caption"""
 
-import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -12,12 +11,11 @@ from typing import TextIO
 from tqdm import tqdm
 
 from polycaption.cli._terminal import say
+from polycaption.core._caption_lines import caption_line
 from polycaption.core._errors import PhotoError
 from polycaption.core._files import require_file_free
 from polycaption.core._photos import find_photos
 from polycaption.core._progress import track
-
-_VERSION = 1
 
 
 def run(arguments: Namespace) -> int:
@@ -33,6 +31,7 @@ def run(arguments: Namespace) -> int:
         seed=arguments.seed,
         every_region=arguments.every_region,
         agent=arguments.agent,
+        box=arguments.box,
     )
     failed = False
     with _lines_to(arguments.out) as write:
@@ -43,7 +42,7 @@ def run(arguments: Namespace) -> int:
             except PhotoError as error:
                 say(str(error))
                 result, failed = {"error": str(error)}, True
-            write(json.dumps({"image": str(photo), **result, "version": _VERSION}))
+            write(caption_line(photo, **result))
     return int(failed)
 
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from polycaption.cli._terminal import say
-from polycaption.core._coco import read_captions
+from polycaption.core._caption_files import read_captions
 from polycaption.core._files import require_unused
 from polycaption.core._photos import readable_photos
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from polycaption.core._captioning import caption, explain
+    from polycaption.core._captioning import caption, explain, iter_captions
     from polycaption.core._errors import PolycaptionError
     from polycaption.core._samples import sample_photos
     from polycaption.core.hbop._scene import Caption
@@ -21,6 +21,7 @@ __all__ = [
     "Start",
     "caption",
     "explain",
+    "iter_captions",
     "sample_photos",
 ]
 

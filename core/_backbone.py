@@ -38,12 +38,13 @@ class Siglip:
         known = {text: found for text, key in keys.items() if (found := self._recall(key)) is not None}
         new = [text for text in keys if text not in known]
         for batch in track("Encoding captions", [new[i : i + 16] for i in range(0, len(new), 16)]):
-            for text, embedding in zip(batch, self._encode_texts(batch), strict=True):
+            for text, embedding in zip(batch, self.encode_texts(batch), strict=True):
                 known[text] = self._keep(keys[text], embedding)
         return torch.stack([known[text] for text in texts])
 
     @torch.no_grad()
-    def _encode_texts(self, texts: list[str]) -> torch.Tensor:
+    def encode_texts(self, texts: list[str]) -> torch.Tensor:
+        """Past the cache, for texts that will not come again."""
         # SigLIP reads its last position and was trained on full padding: a shorter one gives another embedding.
         length = self._model.config.text_config.max_position_embeddings
         ids = self._tokenizer(texts, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
@@ -51,13 +52,29 @@ class Siglip:
 
     @torch.no_grad()
     def _embed_photo(self, photo: Photo) -> torch.Tensor:
-        side = self._model.config.vision_config.image_size
-        pixels = np.array(read_photo(photo).resize((side, side), Image.Resampling.BICUBIC))
-        key = _digest(pixels.tobytes())
+        small = self._resized(read_photo(photo))
+        key = _digest(small.tobytes())
         if (known := self._recall(key)) is not None:
             return known
-        batch = torch.from_numpy(pixels).permute(2, 0, 1)[None].to(self._model.device) / 127.5 - 1
-        return self._keep(key, normalize(self._model.vision_model(pixel_values=batch).pooler_output)[0].cpu())
+        return self._keep(key, self.pool(self.patches(small)))
+
+    def _resized(self, photo: Image.Image) -> Image.Image:
+        return photo.resize((self._model.config.vision_config.image_size,) * 2, Image.Resampling.BICUBIC)
+
+    def pixels(self, photo: Image.Image) -> torch.Tensor:
+        """The photo tower's input, (1, 3, side, side)."""
+        values = torch.from_numpy(np.array(self._resized(photo)))
+        return values.permute(2, 0, 1)[None].to(self._model.device) / 127.5 - 1
+
+    @torch.no_grad()
+    def patches(self, photo: Image.Image) -> torch.Tensor:
+        """The photo tower's output before pooling, (grid * grid, dim), row by row."""
+        return self._model.vision_model(pixel_values=self.pixels(photo)).last_hidden_state[0]
+
+    @torch.no_grad()
+    def pool(self, patches: torch.Tensor) -> torch.Tensor:
+        """The embedding of all of a photo's `patches`, or of some."""
+        return normalize(self._model.vision_model.head(patches[None]))[0].cpu()
 
     def _entry(self, key: str) -> Path:
         root = os.environ.get("POLYCAPTION_CACHE") or platformdirs.user_cache_dir("polycaption")

@@ -1,6 +1,5 @@
 """COCO's JSON files: captions and object labels."""
 
-from collections import defaultdict
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -41,16 +40,10 @@ class _Instances(BaseModel):
     categories: list[Category]
 
 
-def read_captions(path: Path) -> dict[str, list[str]]:
-    """The captions of each photo that has any, by file name."""
-    coco = checked(read_json(path), _Captions, path, "a COCO captions file")
-    captions = defaultdict(list)
-    for annotation, file in zip(coco.annotations, _files_of(coco, path), strict=True):
-        if text := " ".join(annotation.caption.split()):
-            captions[file].append(text)
-    if not captions:
-        raise PolycaptionError(f"{path}: holds no captions")
-    return dict(captions)
+def caption_pairs(content: object, path: Path) -> list[tuple[str, str]]:
+    """A file name and a caption for each annotation in the `content` of the file `path`."""
+    coco = checked(content, _Captions, path, "a COCO captions file")
+    return list(zip(_files_of(coco, path), (annotation.caption for annotation in coco.annotations), strict=True))
 
 
 def read_labels(path: Path) -> tuple[dict[str, set[int]], list[Category]]:

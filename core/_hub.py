@@ -44,13 +44,17 @@ _lock = threading.RLock()  # transformers cannot load in two threads at once
 _loaded: dict[tuple[Any, ...], Any] = {}
 
 
-def shared(load: Callable[[Path], T], name: str) -> T:
-    """What `load` makes of the model's folder, made once in a process."""
+def shared(load: Callable[[Path], T], name: str, *, users_own: bool = False) -> T:
+    """What `load` makes of the model's folder, made once in a process.
+
+    A model that is the `users_own` choice may have any files, so `load` gets its name and lets transformers find it.
+    """
     key = (load, name, model_source())
     if key not in _loaded:
         with _lock:
             if key not in _loaded:
-                _loaded[key] = _load(load, name)
+                folder = (_local_copy(name) or Path(name)) if users_own else model_folder(name)
+                _loaded[key] = _load(load, name, folder)
     return _loaded[key]
 
 
@@ -59,8 +63,7 @@ def model_source() -> tuple[object, ...]:
     return os.environ.get("POLYCAPTION_MODELS"), os.environ.get("POLYCAPTION_DEVICE")
 
 
-def _load(load: Callable[[Path], T], name: str) -> T:
-    folder = model_folder(name)
+def _load(load: Callable[[Path], T], name: str, folder: Path) -> T:
     transformers.logging.set_verbosity_error()  # the default models' own configs draw warnings
     transformers.logging.disable_progress_bar()
     try:
@@ -74,7 +77,7 @@ def frozen(model: Module) -> Module:
     return model.eval().requires_grad_(False).float().to(device())
 
 
-def pretrained(kind: Any, folder: Path) -> Any:
+def pretrained(kind: Any, folder: Path | str) -> Any:
     """A frozen transformers model. Left to itself, transformers fills in missing weights at random."""
     model, loading = kind.from_pretrained(folder, output_loading_info=True, use_safetensors=True)
     if missing := loading["missing_keys"]:

@@ -3,10 +3,13 @@ import random
 
 import pytest
 import tiny_models
+import torch
 from hypothesis import settings
 from PIL import Image, ImageDraw
 
 from polycaption.cli import main
+from polycaption.core.hbop import _scene
+from polycaption.core.hbop._hierarchy import Region
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -69,6 +72,18 @@ def photos(tmp_path):
     for colour in ("red", "green", "blue", "yellow"):
         drawing(colour, 99).save(folder / f"{colour}.png")
     return folder
+
+
+@pytest.fixture
+def with_regions(monkeypatch):
+    """Give every photo a hierarchy with these levels, the nth region spanning n tenths of its width."""
+
+    def use(*levels):
+        regions = [Region(level, torch.tensor([[0, 0, n / 10, 0.5]])) for n, level in enumerate(levels, 1)]
+        monkeypatch.setattr(_scene, "build_hierarchy", lambda masks: regions)
+        monkeypatch.setattr(_scene, "_recent", type(_scene._recent)())
+
+    return use
 
 
 @pytest.fixture

@@ -89,6 +89,8 @@ def test_an_uploaded_photo_gets_its_hierarchy_and_overlays(page):
     page.locator("#caption-upload input[type=file]").set_input_files(sample_photos()["motorcycle"])
     overlay = page.get_by_role("img", name="GradCAM overlay")
     expect(overlay).to_be_visible()
+    expect(page.locator("#chosen label")).to_have_count(5)
+    expect(page.locator("#heat")).to_contain_text("Of the whole photo, with a support of")
     for level in ("global", "regional", "fine"):
         expect(page.get_by_role("img", name=f"the {level} regions")).to_be_visible()
         expect(page.locator(f"#level-{level} label").first).to_contain_text(re.compile(r"1\. \w+"))

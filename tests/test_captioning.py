@@ -2,25 +2,10 @@ import json
 
 import numpy as np
 import pytest
-import torch
 from conftest import drawing
 from PIL import Image
 
 from polycaption.core import caption
-from polycaption.core.hbop import _scene
-from polycaption.core.hbop._hierarchy import Region
-
-
-@pytest.fixture
-def with_regions(monkeypatch):
-    """Give every photo a hierarchy with these levels, the nth region spanning n tenths of its width."""
-
-    def use(*levels):
-        regions = [Region(level, torch.tensor([[0, 0, n / 10, 0.5]])) for n, level in enumerate(levels, 1)]
-        monkeypatch.setattr(_scene, "build_hierarchy", lambda masks: regions)
-        monkeypatch.setattr(_scene, "_recent", type(_scene._recent)())
-
-    return use
 
 
 def test_the_paper_takes_two_global_and_three_regional_captions(with_regions):

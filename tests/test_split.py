@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from polycaption.core._coco import read_captions
+from polycaption.core._caption_files import read_captions
 
 CATEGORIES = {
     1: ("person", "person"),

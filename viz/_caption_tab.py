@@ -1,41 +1,46 @@
 """The Caption tab."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import gradio as gr
 from PIL import Image, ImageOps
 
-from polycaption.core import Caption, caption, explain, sample_photos
+from polycaption.core import Caption, caption, explain, iter_captions, sample_photos
 from polycaption.core._photos import read_photo
 from polycaption.viz._feedback import shown
 from polycaption.viz._html import picture, placeholder, text
 from polycaption.viz._overlays import heat_overlay, regions_overlay
 
 _INTRODUCTION = """<p class="lead"><b>Hierarchical Bags of Phrases.</b> SAM cuts the photo into regions at three levels,
-and BLIP captions each region from its patches. As in the paper, nothing checks a caption, and those of small
-regions are often wrong. Choose one to see where it points.</p>"""
+and BLIP captions each region from its patches. SigLIP checks the captions against the picture, and five that say
+different things are kept. Choose any caption to see where it points.</p>"""
+_CHOSEN = "chosen"
 _LEVELS = {
     "global": "The largest masks",
     "regional": "Clusters of nearby masks",
-    "fine": "The smaller things that remain",
+    "fine": "Tags for the smaller things that remain",
 }
 
 
 @dataclass(frozen=True)
 class _Result:
     photo: Image.Image
-    captions: list[Caption]
+    groups: dict[str, list[Caption]]
+    """The chosen captions, and those of each level."""
 
-    def at(self, level: str) -> list[Caption]:
-        """A photo with no masks has a caption of the whole, which goes with the global ones."""
-        return [item for item in self.captions if item.level.replace("whole", "global") == level]
+
+def _choices(result: _Result, group: str, selected: int | None) -> gr.Radio:
+    choices = [(f"{place + 1}. {item.text}", f"{group} {place}") for place, item in enumerate(result.groups[group])]
+    value = None if selected is None else choices[selected][1]
+    return gr.Radio(choices=choices, value=value, visible=bool(choices) or "hidden")
 
 
 def _level_view(result: _Result, level: str) -> str:
-    captions = result.at(level)
+    captions = result.groups[level]
     image = picture(regions_overlay(result.photo, captions), f"the {level} regions, numbered")
-    note = _LEVELS[level] if captions else "This photo has no regions at this level"
+    note = _LEVELS[level] if captions else "Nothing at this level that the picture supports"
     return (
         f'<figure class="level"><figcaption><b>{level.title()}</b> <small>{note}</small></figcaption>{image}</figure>'
     )
@@ -44,7 +49,10 @@ def _level_view(result: _Result, level: str) -> str:
 def _heat_view(photo: Image.Image, chosen: Caption) -> str:
     small = ImageOps.contain(photo, (640, 640)) if min(photo.size) * 640 > max(photo.size) else photo
     image = picture(small if chosen.flag else heat_overlay(small, explain(photo, chosen.text)), "GradCAM overlay")
-    note = "Nothing to point at" if chosen.flag else "GradCAM: red marks the patches that most support this caption"
+    note = "Nothing to point at" if chosen.flag else "GradCAM: red marks the patches that BLIP relies on most"
+    if chosen.support is not None:
+        source = "the whole photo" if chosen.level == "whole" else f"a {chosen.level} region"
+        note = f"Of {source}, with a support of {chosen.support:.1f}. {note}"
     return (
         f'<figure class="heat">{image}<figcaption><q>{text(chosen.text)}</q><small>{note}</small></figcaption></figure>'
     )
@@ -71,7 +79,8 @@ def caption_tab() -> None:
             )
         with gr.Column(min_width=300):
             heat = gr.HTML(placeholder("Upload a photo or choose a sample."), elem_id="heat", padding=False)
-    pictures, lists = {}, {}
+    five = gr.Radio([], label="The chosen captions", visible="hidden", elem_classes="captions", elem_id=_CHOSEN)
+    pictures, lists = {}, {_CHOSEN: five}
     with gr.Row():
         for level in _LEVELS:
             with gr.Column(min_width=260, elem_id=f"level-{level}"):
@@ -88,30 +97,36 @@ def caption_tab() -> None:
             **{radio: gr.Radio(choices=[], value=None, visible="hidden") for radio in lists.values()},
         }
 
-    def describe(path: str, progress: gr.Progress) -> dict[Any, Any]:
+    def describe(path: str, progress: gr.Progress) -> Iterator[dict[Any, Any]]:
+        """The first caption as soon as there is one, then the five, then the hierarchy."""
         with shown(progress, [path]):
             photo = read_photo(path)
-            found = _Result(photo, caption(photo, every_region=True))
-            changes: dict[Any, Any] = {result: found, heat: _heat_view(photo, found.captions[0])}
+            coming = iter_captions(photo)
+            found = _Result(photo, {_CHOSEN: [next(coming)]})
+        yield {result: found, lists[_CHOSEN]: _choices(found, _CHOSEN, 0)}
+        with shown(progress, [path]):
+            found.groups[_CHOSEN] += coming
+        yield {lists[_CHOSEN]: _choices(found, _CHOSEN, 0)}
+        with shown(progress, [path]):
+            hierarchy = caption(photo, every_region=True)
+            changes: dict[Any, Any] = {heat: _heat_view(photo, found.groups[_CHOSEN][0])}
         for level in _LEVELS:
-            choices = [(f"{n}. {item.text}", found.captions.index(item)) for n, item in enumerate(found.at(level), 1)]
-            changes[pictures[level]] = _level_view(found, level)
-            changes[lists[level]] = gr.Radio(
-                choices=choices, value=0 if level == "global" else None, visible=bool(choices) or "hidden"
-            )
-        return changes
+            found.groups[level] = [item for item in hierarchy if item.level == level]
+            changes |= {pictures[level]: _level_view(found, level), lists[level]: _choices(found, level, None)}
+        yield changes
 
-    def on_upload(path: str, progress: gr.Progress = gr.Progress()) -> dict[Any, Any]:
-        return describe(path, progress)
+    def on_upload(path: str, progress: gr.Progress = gr.Progress()) -> Iterator[dict[Any, Any]]:
+        yield from describe(path, progress)
 
-    def on_sample(index: int, progress: gr.Progress = gr.Progress()) -> dict[Any, Any]:
-        return {upload: None, **describe(str(list(samples.values())[index]), progress)}
+    def on_sample(index: int, progress: gr.Progress = gr.Progress()) -> Iterator[dict[Any, Any]]:
+        for changes in describe(str(list(samples.values())[index]), progress):
+            yield {upload: None, **changes}
 
-    def on_choice(found: _Result, index: int, progress: gr.Progress = gr.Progress()) -> dict[Any, Any]:
-        chosen = found.captions[index]
+    def on_choice(found: _Result, choice: str, progress: gr.Progress = gr.Progress()) -> dict[Any, Any]:
+        group, place = choice.split()
         with shown(progress):
-            view = _heat_view(found.photo, chosen)
-        return {heat: view, **{lists[level]: None for level in _LEVELS if chosen not in found.at(level)}}
+            view = _heat_view(found.photo, found.groups[group][int(place)])
+        return {heat: view, **{radio: None for other, radio in lists.items() if other != group}}
 
     def note_sample(event: gr.SelectData) -> dict[Any, Any]:
         return {sample: event.index, **cleared()}

@@ -1,12 +1,14 @@
 """The methods that HBoP is compared with."""
 
+from functools import reduce
+
 import torch
 
 from polycaption.core.hbop._blip import Encoded, blip
 from polycaption.core.hbop._heat import heat_map, span_of
 from polycaption.core.hbop._paper import PROMPT, chosen_regions, sample_distinct
 from polycaption.core.hbop._scene import Caption, Scene
-from polycaption.core.hbop._views import everything, zero_padded
+from polycaption.core.hbop._views import either, everything, zero_padded
 from polycaption.core.hbop._writing import Request, Sampling, write
 
 _NUCLEUS = Sampling(top_k=0, top_p=0.9, max_length=30)
@@ -15,7 +17,8 @@ _PNP_PATCHES = 20
 
 
 def _whole(encoded: Encoded, temperatures: list[float], generator: torch.Generator) -> list[str]:
-    requests = [Request(everything(encoded.grid), PROMPT, temperature) for temperature in temperatures]
+    view = everything(encoded.grid)
+    requests = [Request(view, PROMPT, temperature) for temperature in temperatures]
     return write(blip(), encoded, requests, _NUCLEUS, generator)
 
 
@@ -31,11 +34,13 @@ def nucleus_captions(scene: Scene, n: int, generator: torch.Generator) -> list[C
 
 def crop_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
     """The paper's regions, each cut out and encoded as a photo of its own."""
-    model, regions = blip(), chosen_regions(scene, n)
-    texts = {
-        region: _whole(model.remember(model.embed(scene.crop(region), _CROP_SIDE)), [0.0], generator)[0]
-        for region in dict.fromkeys(regions)
-    }
+    model, regions = blip(), chosen_regions(scene.regions, n)
+    distinct = list(dict.fromkeys(regions))
+    crops = [model.remember(model.embed(scene.crop(region), _CROP_SIDE)) for region in distinct]
+    view = everything(crops[0].grid)
+    views = [either(view, before=i * len(view), after=(len(crops) - 1 - i) * len(view)) for i in range(len(crops))]
+    requests = [Request(own, PROMPT, 0.0) for own in views]
+    texts = dict(zip(distinct, write(model, reduce(Encoded.beside, crops), requests, _NUCLEUS, generator), strict=True))
     return [scene.caption(texts[region], region) for region in regions]
 
 

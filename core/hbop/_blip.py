@@ -40,6 +40,11 @@ class Encoded:
     def grid(self) -> int:
         return math.isqrt(len(self.embeddings) - 1)
 
+    def beside(self, other: "Encoded") -> "Encoded":
+        """With the keys of `other` after its own, so that one batch can look at both. `_views.either` makes views."""
+        pairs = zip(self.memory, other.memory, strict=True)
+        return Encoded(self.embeddings, [(torch.cat([a[0], b[0]], 2), torch.cat([a[1], b[1]], 2)) for a, b in pairs])
+
 
 class _FewRows(nn.Linear):
     """The same product, transposed. For the few rows of a decoding step, a CPU's BLAS does this one far faster."""
@@ -90,6 +95,10 @@ class Blip:
 
     def prompt_ids(self, prompt: str) -> list[int]:
         return [self._begin, *self.token_ids(prompt)]
+
+    def pieces(self, ids: list[int]) -> list[str]:
+        """Each token's word, or its part of one: "##s"."""
+        return [self.tokenizer.id_to_token(token) or "[UNK]" for token in ids]
 
     def text_of(self, ids: list[int]) -> str:
         """The tokenizer cuts "t-shirt" and "man's" apart; this joins them again."""

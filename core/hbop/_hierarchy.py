@@ -24,6 +24,11 @@ class Region:
         x0, y0, x1, y1 = *self.boxes[:, :2].amin(0).tolist(), *self.boxes[:, 2:].amax(0).tolist()
         return x0, y0, x1, y1
 
+    def grown(self, margin: float) -> "Region":
+        """With `margin` times its width and height added on each side, as far as the photo reaches."""
+        added = margin * (self.boxes[:, 2:] - self.boxes[:, :2])
+        return Region(self.level, (self.boxes + torch.cat([-added, added], 1)).clamp(0, 1))
+
     def patches(self, grid: int) -> torch.Tensor:
         """(grid * grid,) of bool: the patches that one of the boxes reaches into."""
         cells = torch.arange(grid)

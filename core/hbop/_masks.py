@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from PIL import Image
 from scipy import ndimage
+from segment_anything.modeling import Sam
 from segment_anything.utils.amg import batched_mask_to_box, calculate_stability_score
 from torch.nn.functional import interpolate, pad
 from torchvision.ops import nms
@@ -14,6 +15,7 @@ from polycaption.core._hub import SAM, shared
 from polycaption.core.hbop import _sam
 
 _SIDE = 512  # half of SAM's own; BLIP sees 24 x 24 patches, so finer masks would add nothing to a caption
+_PATCH = 16
 _GRID, _BATCH = 16, 8
 _LEAST_IOU = _LEAST_STABILITY = 0.8  # at this size the stock 0.88 and 0.95 drop main objects
 _DUPLICATE = 0.7
@@ -32,19 +34,23 @@ class Masks:
     """(count,): SAM's predicted IoU."""
 
 
+def sam() -> Sam:
+    return shared(_sam.load_sam, SAM)
+
+
 @torch.no_grad()
 def segment(photo: Image.Image) -> Masks:
-    sam = shared(_sam.load_sam, SAM)
+    model = sam()
     width, height = (max(16, 4 * round(length / max(photo.size) * _SIDE / 4)) for length in photo.size)
     pixels = torch.from_numpy(np.array(photo.resize((width, height), Image.Resampling.BILINEAR))).permute(2, 0, 1)
-    pixels = (pixels.to(sam.device) - sam.pixel_mean) / sam.pixel_std
-    features = _sam.encode(sam, pad(pixels, (0, _SIDE - width, 0, _SIDE - height))[None])
+    pixels = (pixels.to(model.device) - model.pixel_mean) / model.pixel_std
+    features = _sam.encode(model, pad(pixels, (0, -width % _PATCH, 0, -height % _PATCH))[None])
 
     extent = torch.tensor([width, height])
     points, found, scores = _coarse_to_fine(), [], []
     while len(points):
         batch, points = points[:_BATCH], points[_BATCH:]
-        logits, predicted = (part.cpu() for part in _sam.decode(sam, features, batch * extent / _SIDE))
+        logits, predicted = (part.cpu() for part in _sam.decode(model, features, batch * extent / _SIDE))
         logits = logits[:, :, : height // 4, : width // 4]
         areas = (logits > 0).float().mean((2, 3))
         good = (predicted > _LEAST_IOU) & (calculate_stability_score(logits, 0.0, 1.0) > _LEAST_STABILITY)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 
@@ -15,28 +16,31 @@ from polycaption.core.hbop._writing import Request, Sampling, write
 PROMPT = "this is a picture of"
 _DRAWS = 5
 
+Padding = Literal["none", "longest", "full"]
+"""The paper does not say how far it pads: not at all, to the largest region of the batch, or to all of E_X."""
 
-def chosen_regions(scene: Scene, n: int) -> list[Region]:
+
+def chosen_regions(regions: Sequence[Region], n: int) -> list[Region]:
     """`n` regions from the global and regional levels, in turn and largest first: two and three of five."""
-    levels = [[region for region in scene.regions if region.level == level] for level in ("regional", "global")]
+    levels = [[region for region in regions if region.level == level] for level in ("regional", "global")]
     in_turn = [region for pair in itertools.zip_longest(*levels) for region in pair if region] or [WHOLE]
     return sorted(itertools.islice(itertools.cycle(in_turn), n), key=lambda region: region.level)
 
 
-def paper_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
-    return _describe(scene, chosen_regions(scene, n), generator)
+def paper_captions(scene: Scene, n: int, generator: torch.Generator, padding: Padding = "longest") -> list[Caption]:
+    return _describe(scene, chosen_regions(scene.regions, n), generator, padding)
 
 
 def paper_hierarchy(scene: Scene, generator: torch.Generator) -> list[Caption]:
     """A caption for every region of the three levels."""
-    return _describe(scene, scene.regions or [WHOLE], generator)
+    return _describe(scene, scene.regions or [WHOLE], generator, "longest")
 
 
-def _describe(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -> list[Caption]:
+def _describe(scene: Scene, regions: Sequence[Region], generator: torch.Generator, padding: Padding) -> list[Caption]:
     patches = [region.patches(blip().grid) for region in regions]
-    longest = max(int(chosen.sum()) for chosen in patches)
+    length = {"none": 0, "longest": max(int(chosen.sum()) for chosen in patches), "full": 1 + blip().grid ** 2}[padding]
     with working("Writing captions"):
-        texts = sample_distinct(scene, [zero_padded(chosen, longest) for chosen in patches], generator)
+        texts = sample_distinct(scene, [zero_padded(chosen, length) for chosen in patches], generator)
     return [scene.caption(text, region) for text, region in zip(texts, regions, strict=True)]
 
 

@@ -75,10 +75,15 @@ def load_sam(folder: Path) -> modeling.Sam:
 
 
 def encode(sam: modeling.Sam, pixels: torch.Tensor) -> torch.Tensor:
-    """The image encoder on normalised `pixels` (1, 3, side, side) of any side. Returns (1, channels, grid, grid)."""
+    """The image encoder on normalised `pixels` (1, 3, height, width). Returns (1, channels, rows, columns).
+
+    SAM pads a photo to a square. Here the photo keeps its place in that square, and the padding is not computed.
+    """
     encoder = sam.image_encoder
     x = encoder.patch_embed(pixels)
-    x = x + interpolate(encoder.pos_embed.permute(0, 3, 1, 2), x.shape[1:3], mode="bicubic").permute(0, 2, 3, 1)
+    rows, columns = x.shape[1:3]
+    positions = interpolate(encoder.pos_embed.permute(0, 3, 1, 2), max(rows, columns), mode="bicubic")
+    x = x + positions.permute(0, 2, 3, 1)[:, :rows, :columns]
     for block in encoder.blocks:
         x = x + _attend(block, block.norm1(x))
         x = x + block.mlp(block.norm2(x))
@@ -92,23 +97,24 @@ def _attend(block: Block, x: torch.Tensor) -> torch.Tensor:
     if window:  # the padding is zeros, whose projection is the bias
         qkv, padded = window_partition(qkv - attention.qkv.bias, window)
         qkv = qkv + attention.qkv.bias
-    count, side = qkv.shape[:2]
-    q, k, v = qkv.reshape(count, side * side, 3, attention.num_heads, -1).permute(2, 0, 3, 1, 4)
-    grid = q.unflatten(2, (side, side))
-    rows = torch.einsum("bnhwc,hkc->bnhwk", grid, get_rel_pos(side, side, attention.rel_pos_h))
-    columns = torch.einsum("bnhwc,wkc->bnhwk", grid, get_rel_pos(side, side, attention.rel_pos_w))
-    relative = (rows[..., :, None] + columns[..., None, :]).reshape(count, -1, side * side, side * side)
-    out = scaled_dot_product_attention(q, k, v, relative).transpose(1, 2).reshape(count, side, side, -1)
+    count, height, width = qkv.shape[:3]
+    q, k, v = qkv.reshape(count, height * width, 3, attention.num_heads, -1).permute(2, 0, 3, 1, 4)
+    grid, side = q.unflatten(2, (height, width)), max(height, width)
+    rows = torch.einsum("bnhwc,hkc->bnhwk", grid, get_rel_pos(side, side, attention.rel_pos_h)[:height, :height])
+    columns = torch.einsum("bnhwc,wkc->bnhwk", grid, get_rel_pos(side, side, attention.rel_pos_w)[:width, :width])
+    relative = (rows[..., :, None] + columns[..., None, :]).reshape(count, -1, height * width, height * width)
+    out = scaled_dot_product_attention(q, k, v, relative).transpose(1, 2).reshape(count, height, width, -1)
     return attention.proj(window_unpartition(out, window, padded, x.shape[1:3]) if window else out)
 
 
 def decode(sam: modeling.Sam, features: torch.Tensor, points: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Three masks for each of `points` (count, 2), given as x and y from 0 to 1 across the encoder's input.
+    """Three masks for each of `points` (count, 2), given as x and y from 0 to 1 along the input's longer side.
 
-    Returns their logits (count, 3, 4 grid, 4 grid) and predicted IoUs (count, 3).
+    Returns their logits (count, 3, 4 rows, 4 columns) and predicted IoUs (count, 3).
     """
     prompts = sam.prompt_encoder
     pixels = (points * prompts.input_image_size[0])[:, None].to(features.device)
     sparse, dense = prompts((pixels, pixels.new_ones(len(points), 1)), None, None)
-    positions = prompts.pe_layer(features.shape[2:])[None]
+    rows, columns = features.shape[2:]
+    positions = prompts.pe_layer((max(rows, columns),) * 2)[None, :, :rows, :columns]
     return sam.mask_decoder(features, positions, sparse, dense[:, :, :1, :1], multimask_output=True)

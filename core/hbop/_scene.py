@@ -16,6 +16,7 @@ from polycaption.core._progress import working
 from polycaption.core.hbop._blip import Encoded, blip
 from polycaption.core.hbop._hierarchy import WHOLE, Level, Region, build_hierarchy
 from polycaption.core.hbop._masks import segment
+from polycaption.core.hbop._support import Checker
 
 Box = tuple[int, int, int, int]
 
@@ -32,8 +33,10 @@ class Caption:
     box: Box
     """x0, y0, x1, y1 in pixels of the upright photo."""
     flag: str | None = None
-    """"featureless" where there was nothing to describe."""
+    """"featureless" where there was nothing to describe; "unsupported" where no caption passed the check."""
     _region: Region = field(default=WHOLE, repr=False, compare=False)
+    support: float | None = field(default=None, kw_only=True)
+    """How well the picture bears the caption out, from a method that checks: 100 times a cosine in SigLIP's space."""
 
     def _as_json(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if value is not None and not name.startswith("_")}
@@ -58,6 +61,10 @@ class Scene:
             model = blip()
             return model.remember(model.embed(self.photo))
 
+    @cached_property
+    def checker(self) -> Checker:
+        return Checker(self.photo)
+
     def crop(self, region: Region) -> Image.Image:
         return self.photo.crop(_in_pixels(region, self.photo.size))
 
@@ -65,11 +72,15 @@ class Scene:
         small = np.asarray(self.crop(region).resize((64, 64), Image.Resampling.BOX), dtype=np.float32)
         return bool(small.std((0, 1)).max() < _FLAT)
 
-    def caption(self, text: str, region: Region = WHOLE, flag: str | None = None) -> Caption:
-        return Caption(text, region.level, _in_pixels(region, self.size), flag, region)
+    def caption(self, text: str, region: Region = WHOLE, flag: str | None = None, support: float | None = None) -> Caption:
+        rounded = None if support is None else round(support, 1)
+        return Caption(text, region.level, _in_pixels(region, self.size), flag, region, support=rounded)
 
     def featureless(self, region: Region = WHOLE) -> Caption:
         return self.caption("a plain, featureless " + ("picture" if region is WHOLE else "area"), region, "featureless")
+
+    def undescribed(self, region: Region = WHOLE) -> Caption:
+        return self.caption("nothing that could be put into words", region, "unsupported")
 
 
 def _in_pixels(region: Region, size: tuple[int, int]) -> Box:
@@ -93,3 +104,8 @@ def scene_of(photo: Photo) -> Scene:
         if len(_recent) > _KEPT:
             _recent.popitem(last=False)
     return scene
+
+
+def forget_scenes() -> None:
+    with _lock:
+        _recent.clear()

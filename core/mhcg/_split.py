@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from polycaption.core._coco import Category, captions_json, read_captions, read_labels
+from polycaption.core._caption_files import read_captions
+from polycaption.core._coco import Category, captions_json, read_labels
 from polycaption.core._errors import PolycaptionError
 from polycaption.core._files import require_unused, staged
 

@@ -1,0 +1,1 @@
+"""The papers' experiments. Private: `polycaption experiment` runs them."""

@@ -1,0 +1,47 @@
+"""An experiment's folder, which keeps each finished piece of work so that an interrupted run can go on."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from polycaption.core._errors import PolycaptionError
+from polycaption.core._files import read_json, require_unused, staged
+
+VERSION = 1
+
+
+def fingerprint(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def write_json(path: Path, content: object) -> None:
+    with staged(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=1), encoding="utf-8")
+
+
+class Journal:
+    def __init__(self, folder: Path, settings: dict[str, object], *, resume: bool) -> None:
+        """`settings` are all that the kept work depends on, apart from each piece's own key."""
+        self._folder = folder
+        path, self._settings = folder / "experiment.json", {"version": VERSION, **settings}
+        if not path.exists():
+            require_unused(folder)
+        elif not resume:
+            raise PolycaptionError(f"{folder}: holds an experiment already; pass --resume or choose another name")
+        else:
+            stored = read_json(path)
+            for name, value in self._settings.items():
+                if not isinstance(stored, dict) or stored.get(name) != value:
+                    raise PolycaptionError(f"{path}: was begun with another {name}, so it cannot be resumed")
+
+    def once(self, key: list[object], work: Callable[[], Any]) -> Any:
+        """What `work` returns, which must be JSON, or what it returned for this `key` before."""
+        path = self._folder / "pieces" / f"{fingerprint(key)}.json"
+        if not path.exists():
+            result = work()
+            if not (settings := self._folder / "experiment.json").exists():
+                write_json(settings, self._settings)
+            write_json(path, result)
+        return read_json(path)

@@ -1,0 +1,37 @@
+"""Checking a caption against the picture, with a model other than the one that wrote it."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from PIL import Image
+
+from polycaption.core._backbone import siglip
+from polycaption.core._hub import SIGLIP
+from polycaption.core.hbop._hierarchy import WHOLE, Region
+
+
+class Checker:
+    """SigLIP sees the photo once. A region's embedding is its pooling head on that region's patches alone."""
+
+    def __init__(self, photo: Image.Image) -> None:
+        self._model = siglip(SIGLIP)
+        self._patches = self._model.patches(photo)
+        self._whole = self._model.pool(self._patches)
+
+    def cosines(self, claims: Sequence[tuple[str, Region]]) -> tuple[torch.Tensor, torch.Tensor]:
+        """100 times the cosine of each text with its region, and with the whole photo."""
+        distinct = list(dict.fromkeys(text for text, _ in claims))
+        texts = self._model.encode_texts(distinct)[[distinct.index(text) for text, _ in claims]]
+        regions = torch.stack([self._embedding(region) for _, region in claims])
+        return 100 * (texts * regions).sum(1), 100 * texts @ self._whole
+
+    def support(self, claims: Sequence[tuple[str, Region]]) -> list[float]:
+        """A caption must fit both its region, or it is not about it, and the photo, or it mistakes a part."""
+        own, whole = self.cosines(claims)
+        return ((own + whole) / 2).tolist()
+
+    def _embedding(self, region: Region) -> torch.Tensor:
+        if region is WHOLE:
+            return self._whole
+        return self._model.pool(self._patches[region.patches(math.isqrt(len(self._patches)))])

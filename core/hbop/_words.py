@@ -1,0 +1,74 @@
+"""As much English grammar as BLIP's short captions need. No list here names a thing."""
+
+import re
+from itertools import pairwise, takewhile
+
+_ARTICLES = "a an the some his her its their this these each every several many another very"
+_LINKS = """and or but of with without in on at to for from by that which who while as is are was has have being be
+    next near under over into onto through against between along across above below beside behind , - '"""
+_OTHERS = """it them he she they there up down out off around inside outside together one two three four five other
+    front top side middle lot lots group couple bunch pair variety close view picture photo image background"""
+
+_LINKING = frozenset(_LINKS.split())
+NO_ENDING = _LINKING | frozenset(_ARTICLES.split())
+_SMALL = NO_ENDING | frozenset(_OTHERS.split())
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[\w'/-]+|[^\w\s]", text)
+
+
+def _stem(word: str) -> str:
+    return word.removesuffix("s")
+
+
+def _is_verb(word: str) -> bool:
+    return word.endswith(("ing", "ed")) and len(word) > 4
+
+
+def _heads(words: list[str]) -> list[int]:
+    """Where each noun phrase ends."""
+    return [
+        place
+        for place, (word, following) in enumerate(pairwise([*words, ","]))
+        if word not in _SMALL and not _is_verb(word) and (following in _SMALL or _is_verb(following))
+    ]
+
+
+def stems(text: str) -> set[str]:
+    return set(map(_stem, _words(text)))
+
+
+def things(text: str) -> set[str]:
+    """The stems of what a caption names: the last word of each noun phrase."""
+    words = _words(text)
+    return {_stem(words[place]) for place in _heads(words)}
+
+
+def complete_phrases(text: str, *, cut_off: bool) -> str:
+    """`text` without the phrase in which it starts to repeat itself, or was `cut_off`, and all that follows.
+
+    Shown a small region, BLIP stutters: "a racket and a racket". Forbidding the word only brings out its synonyms.
+    """
+    words = _words(text)
+    heads, own = _heads(words), list(map(_stem, words))
+
+    def repeated(place: int) -> bool:
+        named_before = place in heads and any(own[head] == own[place] for head in heads if head < place)
+        pair_before = words[place - 1] not in _SMALL and tuple(own[place - 1 : place + 1]) in pairwise(own[:place])
+        return words[place] not in _SMALL and (named_before or pair_before or own[place] == own[place - 1])
+
+    repeats = list(filter(repeated, range(1, len(words))))
+    if repeats or cut_off or (words and words[-1] in NO_ENDING):
+        stop = min(repeats, default=len(words))
+        links = [place for place in range(stop) if words[place] in _LINKING]
+        ends = [head + 1 for head in heads if head < max(links, default=0)]
+        words = words[: max(ends, default=0 if links or not repeats else stop)]
+    return " ".join(words).replace(" ,", ",")
+
+
+def noun_phrases(text: str) -> list[str]:
+    """Of three words at most, without articles: "a pair of red shoes on a mat" has "red shoes" and "mat"."""
+    words = _words(text)
+    backwards = (takewhile(lambda word: word not in _SMALL and not word.endswith("ing"), words[head::-1]) for head in _heads(words))
+    return [phrase for own in backwards if (phrase := " ".join(list(own)[2::-1]))]
