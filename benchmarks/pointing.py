@@ -35,7 +35,7 @@ def labelled_boxes(instances: Path) -> dict[tuple[str, str], list[Box]]:
 
 def main(folder: Path, instances: Path, search: bool) -> None:
     torch.manual_seed(0)  # ROAD adds noise
-    hits, single_hits, falls = defaultdict(list), defaultdict(list), defaultdict(list)
+    hits, single_hits, falls = (defaultdict[str, list[float]](list) for _ in range(3))
     for (file, name), boxes in tqdm(sorted(labelled_boxes(instances).items())):
         sized = [box for box in boxes if SIZES[0] <= (box[2] - box[0]) * (box[3] - box[1]) <= SIZES[1]]
         if not sized:

@@ -24,7 +24,8 @@ from polycaption.core.mhcg._store import load_agent
 
 _MOST = 100
 
-METHOD_FUNCTIONS: dict[str, Callable[[Scene, int, torch.Generator], Iterable[Caption]]] = {
+Method = Callable[[Scene, int, torch.Generator], Iterable[Caption]]
+METHOD_FUNCTIONS: dict[str, Method] = {
     "grounded": grounded_captions,
     "quick": quick_captions,
     "paper": paper_captions,

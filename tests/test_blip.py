@@ -7,7 +7,7 @@ from polycaption.core import PolycaptionError, explain
 from polycaption.core._device import seeded
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._heat import relevance, span_of, without_sinks
-from polycaption.core.hbop._views import everything, zero_padded
+from polycaption.core.hbop._views import dimmed, either, everything, zero_padded
 from polycaption.core.hbop._writing import Request, Sampling, write
 from polycaption.core.metrics._pointing import points_at
 
@@ -52,6 +52,41 @@ def test_hidden_patches_cannot_change_a_caption(model, encoded):
 
     shown = torch.cat([torch.tensor([False]), PATCHES])
     assert captions(~shown) == captions(shown & ~shown) != captions(shown)
+
+
+def test_a_view_of_one_encoding_beside_another_is_that_encoding_alone(model, encoded):
+    other, ids = model.remember(model.embed(drawing("blue"), 32)), torch.tensor([model.prompt_ids("a red")])
+    near, far = dimmed(PATCHES, 3), everything(4)
+    views = torch.stack([either(near, after=len(far)), either(far, before=len(near))])
+    expected = torch.cat([model.decode(ids, encoded, near[None])[0], model.decode(ids, other, far[None])[0]])
+    torch.testing.assert_close(model.decode(ids.expand(2, -1), encoded.beside(other), views)[0], expected)
+
+
+def test_rows_that_share_lanes_are_guided_as_each_would_be_alone(model, encoded):
+    def alone(request):
+        ids, start = model.prompt_ids(request.prompt), len(model.prompt_ids(request.prompt))
+        while len(ids) < 12:
+            views = [request.view, *(view for view, _ in request.guides)]
+            own, *away = model.logits(model.decode(torch.tensor([ids] * len(views)), encoded, torch.stack(views))[0])[
+                :, -1
+            ]
+            scores = (2 * own - away[0]).masked_fill(own < own.max() - 3, -torch.inf) if away else own
+            scores[model.end] = -torch.inf
+            ids.append(int(scores.argmax()))
+        return model.text_of(ids[start:])
+
+    whole, dim = everything(8), dimmed(torch.arange(64) > 55, 9)
+    requests = [
+        Request(whole, "a", 0.0),
+        Request(dim, "a", 0.0),
+        Request(dim, "a", 0.0, ((whole, -1.0),)),
+        Request(dim, "a picture of", 0.0, ((whole, -1.0),), then=(2, whole)),
+    ]
+    sampling = Sampling(min_length=12, max_length=12)
+    *together, widened = write(model, encoded, requests, sampling, seeded(0))
+    assert together == [alone(request) for request in requests[:3]]
+    assert len(set(together)) == 3
+    assert [widened] == write(model, encoded, requests[3:], sampling, seeded(0)) != [alone(requests[3])]
 
 
 def test_words_are_joined_again(model):

@@ -1,5 +1,6 @@
 """One path each through the real models, and the README's example."""
 
+import random
 import re
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import numpy as np
 import pytest
 
 from polycaption.core import Game, Judgement, caption, explain, sample_photos
+from polycaption.core.metrics._diversity import div_n
+from polycaption.core.metrics._integrity import judge
 from polycaption.core.metrics._pointing import points_at
 from polycaption.core.mhcg._store import load_agent
 
@@ -30,6 +33,27 @@ def test_hbop_describes_a_cup_of_coffee_and_points_at_the_spoon():
     assert any(re.search("coffee|cup|espresso", item.text) for item in captions)
     heat = explain(photo, "a cup of coffee with a spoon", word="spoon")
     assert points_at(heat, (0.52, 0.15, 0.73, 0.83))
+
+
+def test_grounded_captions_differ_and_a_box_names_its_thing():
+    photo = sample_photos()["coffee"]
+    captions = caption(photo)
+    assert [item.level in ("global", "regional") for item in captions].count(True) >= 2
+    assert div_n([item.text for item in captions], 2) > 0.65
+    assert all(re.search("coffee|cup|espresso|saucer|spoon", item.text) and item.support > 3 for item in captions)
+    assert "spoon" in caption(photo, box=(320, 230, 420, 330))[0].text
+
+
+def test_a_judge_tells_shuffled_words_from_sentences():
+    sentences = [
+        "a brown dog runs along the beach with a stick",
+        "two women are waiting for the bus in the rain",
+        "an old tractor stands in front of a red barn",
+        "a boy is eating an apple under a tree",
+    ]
+    shuffled = [" ".join(random.Random(0).sample(text.split(), len(text.split()))) for text in sentences]
+    rate = judge("google/flan-t5-base").rate
+    assert min(map(rate, sentences)) > max(map(rate, shuffled))
 
 
 def test_the_agent_that_knows_cats_teaches_the_other():

@@ -8,7 +8,7 @@ WORDS = "this is a picture of close up the red blue green yellow square circle c
 
 
 def _word_pieces():
-    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *WORDS.split()]
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *WORDS.split(), "ara", "##s", "yes", "no"]
     tokenizer = Tokenizer(models.WordPiece({word: i for i, word in enumerate(vocabulary)}, unk_token="[UNK]"))
     tokenizer.normalizer = normalizers.BertNormalizer()
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
@@ -64,6 +64,8 @@ def make(folder):
         prompt_encoder_config={"hidden_size": 32, "image_size": 128},
         mask_decoder_config={"hidden_size": 32, "mlp_dim": 64, "num_attention_heads": 2, "iou_head_hidden_dim": 32},
     )
+    chat, chatty = tf.GPT2Config(vocab_size=words, n_embd=32, n_layer=1, n_head=2), _word_pieces()
+    chatty.chat_template = "{{ messages[0].content }} [SEP]"
     segmenter = _redrawn(tf.SamModel(sam), 0.2)
     segmenter.mask_decoder.iou_prediction_head.proj_out.bias.data += 5  # confident, so that some masks are kept
     segmenter.mask_decoder.upscale_conv2.weight.data *= 100
@@ -74,6 +76,7 @@ def make(folder):
         ("blip-image-captioning-large", _redrawn(tf.BlipForConditionalGeneration(blip), 0.2), pieces),
         ("all-MiniLM-L6-v2", tf.BertModel(tf.BertConfig(vocab_size=words, **small)), pieces),
         ("sam-vit-base", segmenter, None),
+        ("judge", _redrawn(tf.GPT2LMHeadModel(chat), 0.2), chatty),
     ]:
         model.save_pretrained(folder / name)
         if tokenizer is not None:

@@ -27,7 +27,10 @@ def tables(results: dict[str, Any]) -> str:
 def _table(results: dict[str, Any], decimals: dict[str, int]) -> str:
     rows = [["captions", *decimals], ["---"] * (1 + len(decimals))]
     rows += [
-        [method, *("{value:.{n}f} ({low:.{n}f}, {high:.{n}f})".format(**own[name], n=n) for name, n in decimals.items())]
+        [
+            method,
+            *("{value:.{n}f} ({low:.{n}f}, {high:.{n}f})".format(**own[name], n=n) for name, n in decimals.items()),
+        ]
         for method, own in results["scores"].items()
         if decimals.keys() <= own.keys()
     ]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from polycaption.core._captioning import METHOD_FUNCTIONS
+from polycaption.core._captioning import METHOD_FUNCTIONS, Method
 from polycaption.core._device import seeded
 from polycaption.core._errors import PolycaptionError
 from polycaption.core._progress import track
@@ -27,7 +27,7 @@ from polycaption.core.metrics._relevance import sbert_score, siglip_scores
 
 _N = 5
 _RATED = 2  # captions a photo, as in appendix C.2.3
-_METHODS = {
+_METHODS: dict[str, Method] = {
     **METHOD_FUNCTIONS,
     "whole-only": whole_only_captions,
     "paper-unpadded": partial(paper_captions, padding="none"),
@@ -97,7 +97,9 @@ def run_experiment(
         "photos": len(photos),
         "seed": seed,
         "judge": judge_name,
-        "scores": {row: {name: e._asdict() for name, e in _estimates(own, seed).items()} for row, own in scores.items()},
+        "scores": {
+            row: {name: e._asdict() for name, e in _estimates(own, seed).items()} for row, own in scores.items()
+        },
         "siglip_scores": {"gold": gold_scores, **figure},
     }
     return Outcome({method: {photo.path: photo.captions[method] for photo in photos} for method in methods}, results)

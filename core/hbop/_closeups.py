@@ -12,7 +12,7 @@ from polycaption.core.hbop._grounded import grounded_captions
 from polycaption.core.hbop._hierarchy import Region
 from polycaption.core.hbop._phrasing import Phrasing
 from polycaption.core.hbop._scene import Caption, Scene
-from polycaption.core.hbop._views import dimmed, either, everything
+from polycaption.core.hbop._views import dimmed, either, everything, zero_padded
 from polycaption.core.hbop._words import noun_phrases
 from polycaption.core.hbop._writing import Request
 
@@ -20,6 +20,8 @@ _PROMPT = "a close up of"
 _DIMMING = 3.0
 _CROP_SIDE, _MARGIN = 192, 0.2
 _LEAST, _LONGEST = 5, 19  # tokens, without and with the prompt
+_LONGEST_FINE = 13
+_MOST_PIECES = 3  # of a tag's word; more is a stutter, such as "girafrafe"
 _LEAST_SUPPORT = 3.0
 _LEAST_TAG_SUPPORT = 4.0
 
@@ -45,17 +47,28 @@ def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generato
 
 def grounded_hierarchy(scene: Scene, generator: torch.Generator) -> list[Caption]:
     """For each region a caption, a tag at the fine level, or a flag. One with nothing supported is left out."""
-    regions = scene.regions
-    grid, plain = scene.encoded.grid, [region for region in regions if scene.is_featureless(region)]
-    whole, requests = everything(grid), []
-    for region in regions:
-        if region not in plain:
-            dim = dimmed(region.patches(grid), _DIMMING)
-            requests.append((region, Request(dim, _PROMPT, 0.0, ((whole, -0.75),), least=_LEAST)))
+    regions, model = scene.regions, blip()
+    plain, whole = [region for region in regions if scene.is_featureless(region)], everything(model.grid)
+
+    def request(region: Region) -> Request:
+        if region.level == "fine":  # a small region's patches alone give broken English, but often the right word
+            return Request(zero_padded(region.patches(model.grid), 0), _PROMPT, 0.0)
+        return Request(dimmed(region.patches(model.grid), _DIMMING + 1), _PROMPT, 0.0, ((whole, -1.0),), least=_LEAST)
+
     with working("Writing captions"):
-        candidates = written(scene.encoded, requests, Phrasing(0.0, _LONGEST), generator)
-    sentences = _checked(scene, [candidate for candidate in candidates if candidate.region.level != "fine"])
-    tags = _tags(scene, [candidate for candidate in candidates if candidate.region.level == "fine"])
+        large, fine = (
+            written(
+                scene.encoded,
+                [(r, request(r)) for r in regions if r.level in levels and r not in plain],
+                phrasing,
+                generator,
+            )
+            for levels, phrasing in [
+                (("global", "regional"), Phrasing(0.7, _LONGEST)),
+                (("fine",), Phrasing(0.0, _LONGEST_FINE)),
+            ]
+        )
+    sentences, tags = _checked(scene, large), _tags(scene, fine)
     found = {caption._region: caption for caption in [*sentences, *tags, *map(scene.featureless, plain)]}
     described = [found[region] for region in regions if region in found and found[region].flag != "unsupported"]
     return described or list(grounded_captions(scene, 1, generator))
@@ -73,15 +86,19 @@ def _checked(scene: Scene, candidates: Sequence[Candidate]) -> list[Caption]:
 
 
 def _tags(scene: Scene, candidates: Sequence[Candidate]) -> list[Caption]:
-    """Of each caption's noun phrases, the one that fits its region best, and better than it fits the whole photo."""
-    claims = [(phrase, candidate.region) for candidate in candidates for phrase in noun_phrases(candidate.text)]
+    """Of each caption's noun phrases, the one that fits its region best. A tag is given once, where it fits best."""
+    claims = [
+        (phrase, candidate.region)
+        for candidate in candidates
+        for phrase in noun_phrases(candidate.text)
+        if all(len(blip().token_ids(word)) <= _MOST_PIECES for word in phrase.split())
+    ]
     if not claims:
         return []
     with working("Checking captions"):
-        own, whole = scene.checker.cosines(claims)
-    best = {claims[place][1]: place for place in (own - whole / 2).argsort().tolist()}
-    return [
-        scene.caption(*claims[place], support=own[place].item())
-        for place in best.values()
-        if own[place] >= _LEAST_TAG_SUPPORT
-    ]
+        own = scene.checker.cosines(claims)[0].tolist()
+    tags: list[Caption] = []
+    for support, (phrase, region) in sorted(zip(own, claims, strict=True), key=lambda pair: -pair[0]):
+        if support >= _LEAST_TAG_SUPPORT and not any(phrase == tag.text or region is tag._region for tag in tags):
+            tags.append(scene.caption(phrase, region, support=support))
+    return tags

@@ -72,7 +72,9 @@ class Scene:
         small = np.asarray(self.crop(region).resize((64, 64), Image.Resampling.BOX), dtype=np.float32)
         return bool(small.std((0, 1)).max() < _FLAT)
 
-    def caption(self, text: str, region: Region = WHOLE, flag: str | None = None, support: float | None = None) -> Caption:
+    def caption(
+        self, text: str, region: Region = WHOLE, flag: str | None = None, support: float | None = None
+    ) -> Caption:
         rounded = None if support is None else round(support, 1)
         return Caption(text, region.level, _in_pixels(region, self.size), flag, region, support=rounded)
 

@@ -1,7 +1,7 @@
 """As much English grammar as BLIP's short captions need. No list here names a thing."""
 
 import re
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 _ARTICLES = "a an the some his her its their this these each every several many another very"
 _LINKS = """and or but of with without in on at to for from by that which who while as is are was has have being be
@@ -55,7 +55,7 @@ def complete_phrases(text: str, *, cut_off: bool) -> str:
 
     def repeated(place: int) -> bool:
         named_before = place in heads and any(own[head] == own[place] for head in heads if head < place)
-        pair_before = words[place - 1] not in _SMALL and tuple(own[place - 1 : place + 1]) in pairwise(own[:place])
+        pair_before = words[place - 1] not in _SMALL and (own[place - 1], own[place]) in pairwise(own[:place])
         return words[place] not in _SMALL and (named_before or pair_before or own[place] == own[place - 1])
 
     repeats = list(filter(repeated, range(1, len(words))))
@@ -68,7 +68,7 @@ def complete_phrases(text: str, *, cut_off: bool) -> str:
 
 
 def noun_phrases(text: str) -> list[str]:
-    """Of three words at most, without articles: "a pair of red shoes on a mat" has "red shoes" and "mat"."""
-    words = _words(text)
-    backwards = (takewhile(lambda word: word not in _SMALL and not word.endswith("ing"), words[head::-1]) for head in _heads(words))
-    return [phrase for own in backwards if (phrase := " ".join(list(own)[2::-1]))]
+    """Each thing with the word that describes it: "a pair of red shoes on a mat" has "red shoes" and "mat"."""
+    words = ["a", *_words(text)]
+    pairs = (words[head - 1 : head + 1] for head in _heads(words))
+    return [head if before in _SMALL or before.endswith("ing") else f"{before} {head}" for before, head in pairs]

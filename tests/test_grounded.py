@@ -1,0 +1,139 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from conftest import drawing
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from polycaption.core import PolycaptionError, caption, iter_captions
+from polycaption.core.hbop import _closeups, _grounded, _scene
+from polycaption.core.hbop._choosing import Candidate, Pool, Weights
+from polycaption.core.hbop._hierarchy import WHOLE, Region
+from polycaption.core.hbop._support import Checker
+
+LEFT, RIGHT = (Region("regional", torch.tensor([[x, 0, x + 0.5, 1]])) for x in (0, 0.5))
+DOG = "a dog on a lawn"
+
+
+def choose(n, candidates):
+    embeddings = TfidfVectorizer().fit_transform([candidate.text for candidate in candidates]).toarray()
+    chosen = Pool(candidates, embeddings, Weights()).choose(n, candidates[0], dict.fromkeys(candidates, 10.0))
+    return [candidate.text for candidate in chosen]
+
+
+def test_a_caption_that_adds_something_beats_a_paraphrase():
+    texts = [DOG, "a dog on a green lawn", "the dog chasing a ball", "a dog on a lawn outside", "a ball and a dog"]
+    assert "ball" in choose(2, list(map(Candidate, texts)))[1]
+
+
+def test_two_of_five_come_from_regions_though_others_are_more_different():
+    whole = [DOG, "puppy chasing a ball", "grass under trees", "pet beside a fence", "sunny garden with flowers"]
+    regional = [Candidate(f"{DOG} today", LEFT), Candidate(f"{DOG} again", RIGHT)]
+    assert {candidate.text for candidate in regional} < set(choose(5, [*map(Candidate, whole), *regional]))
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """BLIP's candidates are the given ones, and SigLIP supports whatever names no zebra. Returns what it checked."""
+
+    def use(whole, regional):
+        checked = []
+
+        def support(self, claims):
+            checked.extend(text for text, _ in claims)
+            return [0.0 if "zebra" in text else 10.0 for text, _ in claims]
+
+        monkeypatch.setattr(_grounded, "of_whole", lambda *_: list(map(Candidate, whole)))
+        monkeypatch.setattr(_grounded, "of_regions", lambda *_: [Candidate(text, LEFT) for text in regional])
+        monkeypatch.setattr(Checker, "support", support)
+        return checked
+
+    return use
+
+
+def test_unsupported_candidates_are_dropped_even_if_that_leaves_fewer(scripted):
+    checked = scripted([DOG, DOG, "a red cat", "a zebra with a blue circle"], ["the green square", "a yellow zebra"])
+    captions = caption(drawing("red"))
+    assert {item.text for item in captions} == {DOG, "a red cat", "the green square"}
+    assert {(item.level, item.box, item.support) for item in captions} == {
+        ("whole", (0, 0, 96, 64), 10.0),
+        ("regional", (0, 0, 48, 64), 10.0),
+    }
+    assert len(checked) == len(set(checked)) == 5
+
+
+def test_a_photo_with_no_well_formed_candidate_is_flagged(scripted):
+    scripted([], [])
+    assert [item.flag for item in caption(drawing("red"))] == ["unsupported"]
+
+
+def test_a_regions_support_is_of_that_region():
+    photo = drawing("red")
+    photo.paste("blue", (48, 0, 96, 64))
+    own, whole = Checker(photo).cosines([("a red square", region) for region in (LEFT, RIGHT, WHOLE)])
+    assert len(set(own.tolist())) == 3
+    np.testing.assert_allclose(whole, [own[2]] * 3, rtol=1e-4)
+
+
+def test_the_first_caption_is_out_before_the_masks_and_quick_needs_none(monkeypatch):
+    segmented, segment = [], _scene.segment
+    monkeypatch.setattr(_scene, "segment", lambda photo: segmented.append(photo) or segment(photo))
+    _scene.forget_scenes()
+    assert {item.level for item in caption(drawing("red"), method="quick")} == {"whole"}
+    coming = iter_captions(drawing("red"))
+    first = next(coming)
+    assert (first.level, first.flag, segmented) == ("whole", None, [])
+    assert [first, *coming] == caption(drawing("red"))
+    assert len(segmented) == 1
+
+
+def test_the_hierarchy_has_sentences_tags_and_flags(with_regions, monkeypatch):
+    def cosines(self, claims):
+        own = torch.tensor([9.0 if "ball" in text else 1.0 for text, _ in claims])
+        return own, own
+
+    texts = {"global": "a dog with a red ball", "regional": "a zebra", "fine": "a dog with a red ball"}
+    monkeypatch.setattr(_closeups, "written", lambda _, asked, *__: [Candidate(texts[r.level], r) for r, _ in asked])
+    monkeypatch.setattr(Checker, "cosines", cosines)
+    with_regions("global", "global", "regional", "fine", "fine")
+    photo = drawing("red")
+    photo.paste("white", (0, 0, 10, 64))
+    assert [(item.level, item.text, item.flag) for item in caption(photo, every_region=True)] == [
+        ("global", "a plain, featureless area", "featureless"),
+        ("global", "a dog with a red ball", None),
+        ("fine", "red ball", None),
+    ]
+
+
+def test_a_box_is_captioned_alone_and_cut_to_the_photo(run, photos, monkeypatch):
+    monkeypatch.setattr(_closeups, "written", lambda _, asked, *__: [Candidate(DOG, asked[0][0])])
+    monkeypatch.setattr(Checker, "support", lambda _, claims: [2.04 if claims[0][1].box[0] == 0 else 9.04])
+    status, out, _ = run("caption", photos / "red.png", "--box", "[50, 20, 200, 60]")
+    assert status == 0
+    assert json.loads(out)["captions"] == [{"text": DOG, "level": "regional", "box": [50, 20, 96, 60], "support": 9.0}]
+    assert [item.flag for item in caption(photos / "red.png", box=(0, 0, 90, 60))] == ["unsupported"]
+    assert [item.flag for item in caption(photos / "red.png", box=(30, 20, 40, 30), n=3)] == ["featureless"]
+
+
+def test_a_box_outside_one_photo_fails_that_photo_alone(run, photos):
+    drawing("red", size=(400, 300)).save(photos / "large.png")
+    status, out, err = run("caption", photos / "red.png", photos / "large.png", "--box", "100,0,350,250")
+    assert err == [f"polycaption: {photos / 'red.png'}: the box 100,0,350,250 covers none of its 96 × 64 pixels"]
+    assert (status, ["captions" in json.loads(line) for line in out.splitlines()]) == (1, [False, True])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"box": (10, 10, 5, 20)}, "with X0 below X1"),
+        ({"box": (0, 0, float("nan"), 20)}, "with X0 below X1"),
+        ({"box": (0, 0, 5)}, "must be X0,Y0,X1,Y1"),
+        ({"box": (0.1, 0.1, 0.6, 0.6)}, "covers none of its 96 × 64 pixels"),
+        ({"box": (0, 0, 5, 5), "method": "paper"}, "a box is one region"),
+        ({"box": (0, 0, 5, 5), "agent": "coco-a"}, "give it no method or regions"),
+    ],
+)
+def test_boxes_that_make_no_sense(options, message):
+    with pytest.raises(PolycaptionError, match=message):
+        caption(drawing("red"), **options)
