@@ -12,7 +12,8 @@ from polycaption.core._errors import PhotoError, PolycaptionError
 from polycaption.core._methods import DEFAULT_METHOD, METHODS
 from polycaption.core._photos import Location, Photo
 from polycaption.core.hbop._baselines import crop_captions, greedy_captions, nucleus_captions, pnp_captions
-from polycaption.core.hbop._closeups import box_captions, grounded_hierarchy
+from polycaption.core.hbop._box import box_captions
+from polycaption.core.hbop._every_region import grounded_hierarchy
 from polycaption.core.hbop._grounded import grounded_captions, quick_captions
 from polycaption.core.hbop._heat import heat_map, span_of
 from polycaption.core.hbop._hierarchy import Region

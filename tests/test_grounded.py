@@ -7,7 +7,7 @@ from conftest import drawing
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from polycaption.core import PolycaptionError, caption, iter_captions
-from polycaption.core.hbop import _closeups, _grounded, _scene
+from polycaption.core.hbop import _box, _every_region, _grounded, _scene
 from polycaption.core.hbop._choosing import Candidate, Pool, Weights
 from polycaption.core.hbop._hierarchy import WHOLE, Region
 from polycaption.core.hbop._support import Checker
@@ -94,7 +94,9 @@ def test_the_hierarchy_has_sentences_tags_and_flags(with_regions, monkeypatch):
         return own, own
 
     texts = {"global": "a dog with a red ball", "regional": "a zebra", "fine": "a dog with a red ball"}
-    monkeypatch.setattr(_closeups, "written", lambda _, asked, *__: [Candidate(texts[r.level], r) for r, _ in asked])
+    monkeypatch.setattr(
+        _every_region, "written", lambda _, asked, *__: [Candidate(texts[r.level], r) for r, _ in asked]
+    )
     monkeypatch.setattr(Checker, "cosines", cosines)
     with_regions("global", "global", "regional", "fine", "fine")
     photo = drawing("red")
@@ -107,7 +109,7 @@ def test_the_hierarchy_has_sentences_tags_and_flags(with_regions, monkeypatch):
 
 
 def test_a_box_is_captioned_alone_and_cut_to_the_photo(run, photos, monkeypatch):
-    monkeypatch.setattr(_closeups, "written", lambda _, asked, *__: [Candidate(DOG, asked[0][0])])
+    monkeypatch.setattr(_box, "written", lambda _, asked, *__: [Candidate(DOG, asked[0][0])])
     monkeypatch.setattr(Checker, "support", lambda _, claims: [2.04 if claims[0][1].box[0] == 0 else 9.04])
     status, out, _ = run("caption", photos / "red.png", "--box", "[50, 20, 200, 60]")
     assert status == 0

@@ -14,7 +14,7 @@ from polycaption.core.hbop._scene import Scene
 from polycaption.core.hbop._views import dimmed, everything
 from polycaption.core.hbop._writing import Request, write_rows
 
-_PICTURE = "a picture of"
+_PICTURE, CLOSE_UP = "a picture of", "a close up of"
 # How many rows, their prompt, temperature and least tokens. A longer caption has to name more than the main subject.
 _WHOLE_ROWS = (
     (6, _PICTURE, 0.0, 7),
@@ -52,7 +52,7 @@ def of_regions(scene: Scene, phrasing: Phrasing, generator: torch.Generator) -> 
     for region in regional + largest[:_GLOBAL_REGIONS]:
         patches = region.patches(scene.encoded.grid)
         requests += [
-            (region, Request(dimmed(patches, 4), "a close up of", 0.0, then=(3, whole), least=9)),
+            (region, Request(dimmed(patches, 4), CLOSE_UP, 0.0, then=(3, whole), least=9)),
             (region, Request(dimmed(patches, 3), _PICTURE, 0.0, ((whole, -1.0),), then=(4, whole), least=9)),
         ]
     with working("Writing captions"):

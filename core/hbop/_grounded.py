@@ -47,13 +47,13 @@ def _chosen(
     if not candidates:
         yield scene.undescribed()
         return
-    choice = Choice(scene, candidates)
+    choice = _Choice(scene, candidates)
     yield choice.first_caption()
     if n > 1:
         yield from choice.other_captions(n, more())
 
 
-class Choice:
+class _Choice:
     """A check costs more than a candidate. So a set is chosen on trust, checked, and chosen again until it stands."""
 
     def __init__(self, scene: Scene, candidates: list[Candidate]) -> None:

@@ -10,6 +10,9 @@ from polycaption.core._backbone import siglip
 from polycaption.core._hub import SIGLIP
 from polycaption.core.hbop._hierarchy import WHOLE, Region
 
+LEAST_SUPPORT = 3.0
+"""For a region's caption that has no other to be held against."""
+
 
 class Checker:
     """SigLIP sees the photo once. A region's embedding is its pooling head on that region's patches alone."""

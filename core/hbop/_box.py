@@ -1,0 +1,44 @@
+"""Captions of one region that the user gives."""
+
+import torch
+
+from polycaption.core._progress import working
+from polycaption.core.hbop._blip import blip
+from polycaption.core.hbop._candidates import CLOSE_UP, written
+from polycaption.core.hbop._hierarchy import Region
+from polycaption.core.hbop._phrasing import Phrasing
+from polycaption.core.hbop._scene import Caption, Scene
+from polycaption.core.hbop._support import LEAST_SUPPORT
+from polycaption.core.hbop._views import dimmed, either, everything
+from polycaption.core.hbop._writing import Request
+
+_DIMMING = 3.0
+_CROP_SIDE, _MARGIN = 192, 0.2
+_TOWARDS_CROP, _TOWARDS_WHOLE = 0.35, -1.0
+
+
+def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generator) -> list[Caption]:
+    """Up to `n` that the picture supports, the likeliest first. If it supports none, that one, with a flag.
+
+    The photo dimmed around the region knows the setting but misses small things. A crop sees them, and invents a
+    setting. So BLIP writes from both at once, and away from what it would say of the whole photo anyway.
+    """
+    if scene.is_featureless(region):
+        return [scene.featureless(region)]
+    model, photo = blip(), scene.encoded
+    with working("Writing captions"):
+        crop = model.remember(model.embed(scene.crop(region.grown(_MARGIN)), min(_CROP_SIDE, model.side)))
+        whole, cut_out = everything(photo.grid), everything(crop.grid)
+        dim = either(dimmed(region.patches(photo.grid), _DIMMING), after=len(cut_out))
+        guides = (
+            (either(cut_out, before=len(whole)), _TOWARDS_CROP),
+            (either(whole, after=len(cut_out)), _TOWARDS_WHOLE),
+        )
+        requests = [(region, Request(dim, CLOSE_UP, 0.0, guides, least=5))] * (2 * n - 1)
+        candidates = written(photo.beside(crop), requests, Phrasing(1.5, max_length=19), generator)
+    if not (texts := list(dict.fromkeys(candidate.text for candidate in candidates))[:n]):
+        return [scene.undescribed(region)]
+    with working("Checking captions"):
+        support = dict(zip(texts, scene.checker.support([(text, region) for text in texts]), strict=True))
+    supported = [scene.caption(text, region, support=support[text]) for text in texts if support[text] >= LEAST_SUPPORT]
+    return supported or [scene.caption(texts[0], region, "unsupported", support[texts[0]])]
