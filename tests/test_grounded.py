@@ -42,7 +42,7 @@ def scripted(monkeypatch):
 
         def support(self, claims):
             checked.extend(text for text, _ in claims)
-            return [0.0 if "zebra" in text else 10.0 for text, _ in claims]
+            return [0.0 if "zebra" in text else 18.0 if text == DOG else 10.0 for text, _ in claims]
 
         monkeypatch.setattr(_grounded, "of_whole", lambda *_: list(map(Candidate, whole)))
         monkeypatch.setattr(_grounded, "of_regions", lambda *_: [Candidate(text, LEFT) for text in regional])
@@ -57,6 +57,7 @@ def test_unsupported_candidates_are_dropped_even_if_that_leaves_fewer(scripted):
     captions = caption(drawing("red"))
     assert {item.text for item in captions} == {DOG, "a red cat", "the green square"}
     assert {(item.level, item.box, item.support) for item in captions} == {
+        ("whole", (0, 0, 96, 64), 18.0),
         ("whole", (0, 0, 96, 64), 10.0),
         ("regional", (0, 0, 48, 64), 10.0),
     }

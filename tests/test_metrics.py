@@ -5,6 +5,7 @@ from scipy import stats
 
 from polycaption.core.metrics._bootstrap import estimate
 from polycaption.core.metrics._diversity import div_n, mbleu4, mutual_counts, pair_distance, pcd
+from polycaption.core.metrics._integrity import judge
 from polycaption.core.metrics._relevance import sbert_score
 
 
@@ -34,6 +35,13 @@ def test_sbert_is_the_mean_over_all_pairs():
     apart = sbert_score(["a red cat"], ["the blue circle"])
     assert apart < 99.9
     assert sbert_score(["a red cat"], ["a red cat", "the blue circle"]) == pytest.approx((100 + apart) / 2, abs=1e-3)
+
+
+def test_a_rating_depends_on_neither_its_batch_nor_its_full_stop(workshop):
+    rate = judge(str(workshop / "models/judge")).rate
+    short, long = rate(["a cat", "the red dog on a blue square"])
+    assert rate(["A cat . "]) == pytest.approx([short], abs=1e-4)
+    assert short != pytest.approx(long, abs=1e-3)
 
 
 def test_the_interval_is_scipys():

@@ -17,6 +17,8 @@ from polycaption.core.hbop._writing import Request, Row, write_rows
     [
         ("a player holding a racket and a racket", False, "a player holding a racket"),
         ("umbrellas, umbrellas and blue umbrellas", False, "umbrellas"),
+        ("a boat in the water near a body of water", False, "a boat in the water"),
+        ("two people eating food and eating", False, "two people eating food"),
         ("sail sail sail", False, "sail"),
         ("a man with a union jack union jack umbrella", False, "a man"),
         ("a man playing tennis on a tennis court", False, "a man playing tennis on a tennis court"),

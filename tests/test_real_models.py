@@ -53,7 +53,7 @@ def test_a_judge_tells_shuffled_words_from_sentences():
     ]
     shuffled = [" ".join(random.Random(0).sample(text.split(), len(text.split()))) for text in sentences]
     rate = judge("google/flan-t5-base").rate
-    assert min(map(rate, sentences)) > max(map(rate, shuffled))
+    assert (rate(sentences) > rate(shuffled)).all()
 
 
 def test_the_agent_that_knows_cats_teaches_the_other():

@@ -146,7 +146,7 @@ def _scores(photo: _Photo, texts: list[str]) -> dict[str, Any]:
 
 
 def _integrity(judge_name: str, texts: list[str]) -> float:
-    return float(np.mean([judge(judge_name).rate(text) for text in dict.fromkeys(texts)]))
+    return float(judge(judge_name).rate(list(dict.fromkeys(texts))).mean())
 
 
 def _estimates(by_photo: list[dict[str, Any]], seed: int) -> dict[str, Estimate]:

@@ -17,7 +17,8 @@ _WEIGHTS = Weights()
 _PENALTY = 0.7
 _FIRST_FROM = 2  # the most central candidates
 _CHECKS = 3  # for each caption asked for, after which only checked candidates are chosen, if they suffice
-_SHORTFALL = 5.0  # points of support below the first caption's, at which a candidate is dropped
+_SHORTFALL = 5.0  # points of support below the first caption's, at which a candidate is dropped...
+_AMPLE = 8.0  # ...unless it has this much
 _QUICK_SIDE = 288
 
 
@@ -82,7 +83,7 @@ class _Choice:
 
     def _eligible(self, pool: Pool, n: int) -> dict[Candidate, float]:
         """The support of each candidate that may be chosen: as measured, or as expected."""
-        least = self._support[self._first] - _SHORTFALL
+        least = min(self._support[self._first] - _SHORTFALL, _AMPLE)
         supported = {candidate: value for candidate, value in self._support.items() if value >= least}
         if len(self._support) >= _CHECKS * n and pool.suffices(list(supported), n):
             return supported

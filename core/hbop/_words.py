@@ -55,14 +55,17 @@ def complete_phrases(text: str, *, cut_off: bool) -> str:
 
     def repeated(place: int) -> bool:
         named_before = place in heads and any(own[head] == own[place] for head in heads if head < place)
+        verb_before = _is_verb(words[place]) and words[place] in words[:place]
         pair_before = words[place - 1] not in _SMALL and (own[place - 1], own[place]) in pairwise(own[:place])
-        return words[place] not in _SMALL and (named_before or pair_before or own[place] == own[place - 1])
+        return words[place] not in _SMALL and (
+            named_before or verb_before or pair_before or own[place] == own[place - 1]
+        )
 
     repeats = list(filter(repeated, range(1, len(words))))
     if repeats or cut_off or (words and words[-1] in NO_ENDING):
         stop = min(repeats, default=len(words))
         links = [place for place in range(stop) if words[place] in _LINKING]
-        ends = [head + 1 for head in heads if head < max(links, default=0)]
+        ends = [head + 1 for head in heads if head < max(links, default=0) and words[head + 1] != "of"]
         words = words[: max(ends, default=0 if links or not repeats else stop)]
     return " ".join(words).replace(" ,", ",")
 

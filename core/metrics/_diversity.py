@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from sacrebleu.metrics import BLEU
+from scipy.spatial.distance import pdist
 
 _BLEU = BLEU(tokenize="none", smooth_method="none", effective_order=True)
 
@@ -26,7 +27,7 @@ def div_n(captions: Sequence[str], n: int) -> float:
 
 def pair_distance(embeddings: np.ndarray) -> float:
     """The mean cosine distance between two of the unit-length sentence `embeddings`."""
-    return float(1 - (embeddings @ embeddings.T)[np.triu_indices(len(embeddings), 1)].mean())
+    return float(pdist(embeddings, "sqeuclidean").mean() / 2)
 
 
 def pcd(distance: float) -> float:

@@ -1,21 +1,21 @@
 """Semantic integrity (HBoP, appendix C.2.3): an instruction model's rating of a caption, without the photo."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from polycaption.core._hub import pretrained, shared
 
-_QUESTIONS = (
-    'Photo caption: "{}"\nIs this caption coherent, grammatical English? Answer yes or no.',
-    'Photo caption: "{}"\nDoes this caption make sense? Answer yes or no.',
-)
+_QUESTIONS = ("{}\nIs this sentence grammatical? yes or no", "Sentence: {}\nIs the sentence meaningful? yes or no")
 
 
 class Judge:
-    """Asks for yes or no and reads the odds, since small models answer a scale of 1 to 10 with one fixed number."""
+    """Asks for yes or no and reads the odds, which a small model can give where it cannot keep to a scale."""
 
     def __init__(self, source: Path) -> None:
         name = source.as_posix()
@@ -29,24 +29,29 @@ class Judge:
     def _first_tokens(self, word: str) -> set[int]:
         return {self._tokenizer.encode(form, add_special_tokens=False)[0] for form in (word, word.title())}
 
-    def rate(self, caption: str) -> float:
-        """From 1 to 10: the mean of coherence and meaningfulness. Letter case and a full stop count for nothing."""
-        plain = re.sub(r"[\s.]+$", "", caption).capitalize() + "."
-        return 1 + 9 * sum(self._chance_of_yes(question.format(plain)) for question in _QUESTIONS) / len(_QUESTIONS)
+    def rate(self, captions: Sequence[str]) -> np.ndarray:
+        """Each from 1 to 10: the mean of coherence and meaningfulness. Letter case and a full stop count for nothing."""
+        plain = [re.sub(r"[\s.]+$", "", caption).capitalize() + "." for caption in captions]
+        chances = self._chances_of_yes([self._ids(question.format(text)) for text in plain for question in _QUESTIONS])
+        return 1 + 9 * chances.reshape(len(captions), -1).mean(1).numpy()
+
+    def _ids(self, question: str) -> torch.Tensor:
+        if not self._tokenizer.chat_template:
+            return torch.tensor(self._tokenizer.encode(question))
+        turn = [{"role": "user", "content": question}]
+        return torch.tensor(self._tokenizer.apply_chat_template(turn, add_generation_prompt=True, return_dict=False))
 
     @torch.no_grad()
-    def _chance_of_yes(self, question: str) -> float:
-        if self._tokenizer.chat_template:
-            turn = [{"role": "user", "content": question}]
-            ids = self._tokenizer.apply_chat_template(turn, add_generation_prompt=True, return_dict=False)
-        else:
-            ids = self._tokenizer.encode(question)
-        inputs = {"input_ids": [ids]}
+    def _chances_of_yes(self, questions: list[torch.Tensor]) -> torch.Tensor:
+        ids = pad_sequence(questions, batch_first=True).to(self._model.device)
+        lengths = torch.tensor([len(question) for question in questions], device=ids.device)
+        mask = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
         if self._seq2seq:
-            inputs["decoder_input_ids"] = [[self._model.config.decoder_start_token_id]]
-        tensors = {name: torch.tensor(value, device=self._model.device) for name, value in inputs.items()}
-        logits = self._model(**tensors).logits[0, -1]
-        return (logits[list(self._yes)].logsumexp(0) - logits[list(self._no)].logsumexp(0)).sigmoid().item()
+            start = torch.full_like(ids[:, :1], self._model.config.decoder_start_token_id)
+            logits = self._model(ids, attention_mask=mask, decoder_input_ids=start).logits[:, 0]
+        else:
+            logits = self._model(ids, attention_mask=mask).logits[range(len(ids)), lengths - 1]
+        return (logits[:, list(self._yes)].logsumexp(1) - logits[:, list(self._no)].logsumexp(1)).sigmoid().cpu()
 
 
 def judge(name: str) -> Judge:
