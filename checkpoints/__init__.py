@@ -1,1 +1,1 @@
-"""The shipped agents, each a folder with its weights, settings and card."""
+"""The shipped agents, each a folder with its weights, settings and card, and the results of our experiments."""
