@@ -30,7 +30,7 @@ class Judge:
         return {self._tokenizer.encode(form, add_special_tokens=False)[0] for form in (word, word.title())}
 
     def rate(self, captions: Sequence[str]) -> np.ndarray:
-        """Each from 1 to 10: the mean of coherence and meaningfulness. Letter case and a full stop count for nothing."""
+        """From 1 to 10: the mean of coherence and meaningfulness. Letter case and a full stop count for nothing."""
         plain = [re.sub(r"[\s.]+$", "", caption).capitalize() + "." for caption in captions]
         chances = self._chances_of_yes([self._ids(question.format(text)) for text in plain for question in _QUESTIONS])
         return 1 + 9 * chances.reshape(len(captions), -1).mean(1).numpy()
