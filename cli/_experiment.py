@@ -5,7 +5,7 @@ from argparse import Namespace
 from polycaption.cli._terminal import say
 from polycaption.core._caption_files import read_captions
 from polycaption.core._caption_lines import caption_line
-from polycaption.core._files import staged
+from polycaption.core._files import staged, write_text
 from polycaption.core._photos import readable_photos
 from polycaption.core.experiments._journal import Journal, write_json
 
@@ -30,13 +30,12 @@ def run(arguments: Namespace) -> int:
         judge_name=arguments.judge,
     )
     for method, captions in outcome.captions.items():
-        with staged(out / "captions" / f"{method}.jsonl") as scratch:
-            lines = (caption_line(photo, captions=own) + "\n" for photo, own in captions.items())
-            scratch.write_text("".join(lines), encoding="utf-8")
+        lines = (caption_line(photo, captions=own) + "\n" for photo, own in captions.items())
+        write_text(out / "captions" / f"{method}.jsonl", "".join(lines))
     write_json(out / "results.json", outcome.results)
     with staged(out / "figure3.png") as scratch:
         relevance_figure(outcome.results).savefig(scratch, dpi=110)
-    with staged(out / "tables.md") as scratch:
-        scratch.write_text(tables(outcome.results), encoding="utf-8")
-    print(tables(outcome.results))
+    report = tables(outcome.results)
+    write_text(out / "tables.md", report)
+    print(report)
     return int(bool(problems))

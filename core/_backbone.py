@@ -56,7 +56,8 @@ class Siglip:
         key = _digest(small.tobytes())
         if (known := self._recall(key)) is not None:
             return known
-        return self._keep(key, self.pool(self.patches(small)))
+        pooled = self._model.vision_model(pixel_values=self.pixels(small)).pooler_output
+        return self._keep(key, normalize(pooled)[0].cpu())
 
     def _resized(self, photo: Image.Image) -> Image.Image:
         return photo.resize((self._model.config.vision_config.image_size,) * 2, Image.Resampling.BICUBIC)

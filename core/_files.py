@@ -62,3 +62,8 @@ def staged(path: Path) -> Iterator[Path]:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with staged(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")

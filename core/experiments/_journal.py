@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from polycaption.core._errors import PolycaptionError
-from polycaption.core._files import read_json, require_unused, staged
+from polycaption.core._files import read_json, require_unused, write_text
 
 VERSION = 1
 
@@ -17,8 +17,7 @@ def fingerprint(content: object) -> str:
 
 
 def write_json(path: Path, content: object) -> None:
-    with staged(path) as scratch:
-        scratch.write_text(json.dumps(content, indent=1), encoding="utf-8")
+    write_text(path, json.dumps(content, indent=1))
 
 
 class Journal:

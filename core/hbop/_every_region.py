@@ -39,7 +39,7 @@ def _sentences(scene: Scene, regions: Sequence[Region], generator: torch.Generat
     away = ((everything(grid), -1.0),)
     requests = [(region, Request(dimmed(region.patches(grid), 4), CLOSE_UP, 0.0, away, least=5)) for region in regions]
     claims = [(c.text, c.region) for c in written(scene.encoded, requests, Phrasing(0.7, max_length=19), generator)]
-    checked = zip(claims, scene.checker.support(claims) if claims else [], strict=True)
+    checked = zip(claims, scene.checker.support(claims), strict=True)
     return [scene.caption(*claim, support=support) for claim, support in checked if support >= LEAST_SUPPORT]
 
 
@@ -56,7 +56,7 @@ def _tags(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -
         for phrase in noun_phrases(candidate.text)
         if all(len(blip().token_ids(word)) <= _MOST_PIECES for word in phrase.split())
     ]
-    checked = zip(scene.checker.cosines(claims)[0].tolist() if claims else [], claims, strict=True)
+    checked = zip(scene.checker.cosines(claims)[0].tolist(), claims, strict=True)
     tags: list[Caption] = []
     for support, (phrase, region) in sorted(checked, key=lambda pair: -pair[0]):
         if support >= _LEAST_TAG_SUPPORT and not any(phrase == tag.text or region is tag._region for tag in tags):

@@ -24,9 +24,12 @@ class Checker:
 
     def cosines(self, claims: Sequence[tuple[str, Region]]) -> tuple[torch.Tensor, torch.Tensor]:
         """100 times the cosine of each text with its region, and with the whole photo."""
+        if not claims:
+            return torch.zeros(0), torch.zeros(0)
         distinct = list(dict.fromkeys(text for text, _ in claims))
         texts = self._model.encode_texts(distinct)[[distinct.index(text) for text, _ in claims]]
-        regions = torch.stack([self._embedding(region) for _, region in claims])
+        pooled = {region: self._embedding(region) for region in {region for _, region in claims}}
+        regions = torch.stack([pooled[region] for _, region in claims])
         return 100 * (texts * regions).sum(1), 100 * texts @ self._whole
 
     def support(self, claims: Sequence[tuple[str, Region]]) -> list[float]:
