@@ -9,8 +9,8 @@ from pytorch_grad_cam.utils.image import scale_cam_image
 from torch import nn
 from torch.nn.functional import normalize
 
-from polycaption.core._backbone import siglip
 from polycaption.core._hub import SIGLIP
+from polycaption.core._siglip import siglip
 
 KINDS = ("GradCAM", "GradCAMPlusPlus", "XGradCAM", "HiResCAM", "LayerCAM", "GradCAMElementWise", "EigenGradCAM")
 LAYERS = (0, 2, 4, 6, 8, 10, 11)  # of 12, from 0; each CAM is taken at the input of the layer's attention

@@ -2,29 +2,28 @@
 
 from argparse import Namespace
 
-from polycaption.cli._terminal import say
-from polycaption.core._caption_files import read_captions
+from polycaption.cli._inputs import Inputs
 from polycaption.core._files import require_unused
-from polycaption.core._photos import readable_photos
 
 
 def run(arguments: Namespace) -> int:
     require_unused(arguments.out)
-    captions = {arguments.images / file: texts for file, texts in read_captions(arguments.captions).items()}
-    photos, problems = readable_photos(captions)
-    for problem in problems:
-        say(f"{problem}; training without it")
+    inputs = Inputs("training")
+    captioned = inputs.captioned(arguments.images, arguments.captions, arguments.split, arguments.limit)
 
+    from polycaption.core._hub import DISTILGPT2, SIGLIP
     from polycaption.core.mhcg._pretrain import pretrain
     from polycaption.core.mhcg._store import save_agent
 
     agent = pretrain(
         arguments.out.name,
-        {photo: texts for photo in photos if (texts := captions.get(photo))},
+        captioned,
         epochs=arguments.epochs,
         seed=arguments.seed,
         distilled_text=not arguments.full_text_tower,
+        image_backbone=arguments.backbone or SIGLIP,
+        decoder=arguments.decoder or DISTILGPT2,
     )
     save_agent(agent, arguments.out)
-    print(f"{arguments.out}: trained on {len(photos)} photos, to a loss of {agent.history[-1]['loss']} a token")
-    return int(bool(problems))
+    print(f"{arguments.out}: trained on {len(captioned)} photos, to a loss of {agent.history[-1]['loss']} a token")
+    return inputs.status

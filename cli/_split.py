@@ -13,6 +13,7 @@ def run(arguments: Namespace) -> int:
         paper_sets=arguments.paper_sets,
         common=arguments.common,
         hold_out=arguments.hold_out,
+        count=arguments.sides,
     )
     for name, count in counts.items():
         print(f"{arguments.out / name}.json: {count} photos")

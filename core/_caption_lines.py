@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-_VERSION = 1
+VERSION = 1
 
 
 def caption_line(photo: Path, **result: object) -> str:
     """`result` is the photo's `captions`, or the `error` that it gave."""
-    return json.dumps({"image": str(photo), **result, "version": _VERSION})
+    return json.dumps({"image": str(photo), **result, "version": VERSION})

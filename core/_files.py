@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+import charset_normalizer
 from pydantic import BaseModel, ValidationError
 
 from polycaption.core._errors import PolycaptionError, cause
@@ -16,11 +17,20 @@ from polycaption.core._errors import PolycaptionError, cause
 Record = TypeVar("Record", bound=BaseModel)
 
 
-def read_json(path: Path) -> Any:
+def read_text(path: Path) -> str:
+    """Among more encodings than these, a short file would be guessed wrong without a word."""
     try:
-        return json.loads(path.read_bytes())
+        text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     except OSError as error:
         raise PolycaptionError(f"{path}: {cause(error)}") from error
+    if text is None:
+        raise PolycaptionError(f"{path}: not text in UTF-8, UTF-16 or Western Windows; save it again as UTF-8")
+    return str(text)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
     except ValueError as error:
         raise PolycaptionError(f"{path}: not valid JSON ({cause(error)})") from error
 
@@ -33,10 +43,10 @@ def checked(content: Any, record: type[Record], path: Path, kind: str) -> Record
         raise PolycaptionError(f"{path}: not {kind} ({cause(error)})") from error
 
 
-def require_unused(path: Path) -> None:
+def require_unused(path: Path, or_else: str = "remove it") -> None:
     """Refuse a path that holds something. Called before long work, so that the work is not wasted."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise PolycaptionError(f"{path}: already exists; choose another name or remove it")
+        raise PolycaptionError(f"{path}: already exists; choose another name or {or_else}")
     parent = next(parent for parent in path.resolve().parents if parent.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise PolycaptionError(f"{path}: cannot be made, since {parent} is not a folder that can be written to")

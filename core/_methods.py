@@ -1,4 +1,4 @@
-"""The captioning methods' names. This imports nothing, so that `--help` can list them at once."""
+"""The names of the methods, scores and baselines. This imports nothing, so that `--help` can list them at once."""
 
 DEFAULT_METHOD = "grounded"
 METHODS = {
@@ -13,3 +13,14 @@ METHODS = {
 COMPARED = ("greedy", "nucleus", "crop", "pnp", "paper", "quick", "whole-only", "grounded")
 """An experiment's rows. "whole-only" is `grounded` without regions."""
 OTHER_PADDINGS = ("paper-unpadded", "paper-fully-padded")
+
+TEXT_SCORES = ("BLEU-4", "METEOR", "BERTScore", "CLIP-S", "PAC-S", "RefPAC-S", "SigLIP", "BLIP")
+BERT_MODEL = "FacebookAI/roberta-large"
+BASELINES = ("averaging", "ties", "ensemble", "packllm", "fine-tune", "distillation")
+ABLATIONS: dict[str, dict[str, object]] = {
+    "no-lexicon": {"proposing": {"guidance": 0}},
+    "no-replay": {"learning": {"decoder_replay": {"outputs": 0, "captions": 0}}},
+    "one-judgement": {"proposing": {"temperatures": [0.7]}},
+    "image-side": {"learn_images": True},
+}
+"""Games that differ from the default one in these settings."""

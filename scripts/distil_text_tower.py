@@ -5,9 +5,9 @@ from pathlib import Path
 
 import torch
 
-from polycaption.core._backbone import siglip
 from polycaption.core._caption_files import read_captions
 from polycaption.core._hub import MINILM, SIGLIP, model_folder
+from polycaption.core._siglip import siglip
 from polycaption.core.mhcg._text_tower import distil
 
 CHECKED = 120

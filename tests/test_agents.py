@@ -6,11 +6,12 @@ import torch
 from conftest import drawing
 
 from polycaption.core import PolycaptionError
-from polycaption.core._backbone import Siglip, siglip
 from polycaption.core._device import seeded
 from polycaption.core._hub import MINILM, SIGLIP, model_folder
+from polycaption.core._siglip import Siglip, siglip
 from polycaption.core.mhcg._learning import learn
 from polycaption.core.mhcg._settings import Learning, Proposing, Replay
+from polycaption.core.mhcg._speaking import Solo, sample
 from polycaption.core.mhcg._store import load_agent, save_agent
 from polycaption.core.mhcg._text_tower import distil
 
@@ -48,14 +49,25 @@ def test_a_proposal_is_a_sample(agents):
 
 def test_cached_batched_decoding_follows_the_training_forward_pass(agents):
     decoder = load_agent(agents[0]).networks.decoder
-    z = 30 * torch.randn(12, 32, generator=seeded(0))  # far from the data, where captions differ in length
-    captions = decoder.sample(z, torch.zeros(12), torch.zeros(12, 30), top_p=1, penalty=1)
-    alone = [decoder.sample(row[None], torch.zeros(1), torch.zeros(1, 30), top_p=1, penalty=1)[0] for row in z]
+    z = 30 * torch.randn(12, 32, generator=seeded(0))
+    decoder.add_words(["the cat and the dog on a picture of t shirts"])
+    decoder.mapper[2].weight.data.normal_(0, 0.5, generator=seeded(0))  # so that captions differ in length
+    plainly = Proposing(top_p=1, repetition_penalty=1)
+    captions = sample(Solo(decoder), z, [0.0] * 12, torch.zeros(12, 30), plainly)
+    alone = [sample(Solo(decoder), row[None], [0.0], torch.zeros(1, 30), plainly)[0] for row in z]
     assert captions == alone
     assert len({len(caption.split()) for caption in captions}) > 1
     for row, caption in zip(z, captions, strict=True):
         logits, columns = decoder(row[None], [caption])
         assert logits.argmax(1)[1:-1].tolist() == columns[1:-1].tolist()
+
+
+def test_samples_that_share_a_latent_are_those_that_each_would_be_alone(agents):
+    ann, u = load_agent(agents[0]), torch.rand(24, 30, generator=seeded(0))
+    z = sees(ann, "red", "blue", "green").repeat(8, 1)
+    together = sample(ann.voice(Proposing()), z, [4.0] * 24, u, Proposing())
+    assert together == [sample(ann.voice(Proposing()), z[[i]], [4.0], u[[i]], Proposing())[0] for i in range(24)]
+    assert len(set(together)) > 3
 
 
 def test_the_best_caption_is_no_worse_than_the_greedy_one_whatever_is_beside_it(agents):
@@ -118,7 +130,7 @@ def edit(**changes):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (edit(version=2), r"agent\.json: has format version 2; upgrade"),
+        (edit(version=3), r"agent\.json: has format version 3; upgrade"),
         (edit(format="other"), r"agent\.json: not an agent \(format"),
         (edit(memory_captions=["one"]), r"weights\.safetensors: does not belong"),
         (lambda folder: (folder / "agent.json").write_text("{"), r"agent\.json: not valid JSON"),
@@ -136,7 +148,7 @@ def test_a_photo_goes_through_the_backbone_once(tmp_path):
     drawing("purple").save(tmp_path / "a.png")
     first = siglip(SIGLIP).embed_photos([tmp_path / "a.png"])
     fresh, calls = Siglip(model_folder(SIGLIP)), []
-    fresh._model.vision_model.register_forward_hook(lambda *_: calls.append(1))
+    fresh._model.vision_model.encoder.register_forward_hook(lambda *_: calls.append(1))
     both = fresh.embed_photos([drawing("purple"), drawing("orange")])
     assert len(calls) == 1
     assert torch.equal(both[0], first[0])

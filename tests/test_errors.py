@@ -18,7 +18,7 @@ def here(tmp_path, photos, monkeypatch):
     (tmp_path / "empty").mkdir()
     (tmp_path / "notes.jpg").write_text("precious")
     (tmp_path / "zero.jpg").touch()
-    (tmp_path / "list.json").write_text("[]")
+    (tmp_path / "list.json").write_text("{}")
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,10 @@ def here(tmp_path, photos, monkeypatch):
         ("caption zero.jpg", "zero.jpg: the file is empty"),
         ("caption missing.jpg", "missing.jpg: no such file"),
         ("caption empty", "empty: no photos in this folder"),
-        ("caption photos --agent nobody", "unknown agent 'nobody': give a shipped one (coco-a, coco-b"),
+        (
+            "caption photos --agent nobody",
+            "unknown agent 'nobody': give a shipped one (coco-a, coco-a-fused, coco-all, coco-b",
+        ),
         ("caption photos --agent nobody --out notes.jpg --overwrite", "unknown agent"),
         ("caption photos --out notes.jpg", "notes.jpg: already exists"),
         ("caption photos --out empty", "empty: is a folder"),
@@ -43,7 +46,7 @@ def here(tmp_path, photos, monkeypatch):
         ("play --images photos --temperature -1 --out run", "temperature: Input should be greater than 0"),
         ("play --images photos --out photos", "photos: already exists"),
         ("play --images photos --out notes.jpg/run", "notes.jpg/run: cannot be made"),
-        ("pretrain --images photos --captions notes.jpg --out run", "notes.jpg: not valid JSON"),
+        ("pretrain --images photos --captions notes.jpg --out run", "notes.jpg: the first row must name"),
         ("pretrain --images photos --captions list.json --out run", "list.json: not a COCO captions file"),
         ("app --images empty", "empty: no photos in this folder"),
     ],

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polycaption.core._device import seeded
+from polycaption.core._words import NO_ENDING, complete_phrases, noun_phrases, things
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._phrasing import Phrasing, finished_text
 from polycaption.core.hbop._views import everything
-from polycaption.core.hbop._words import NO_ENDING, complete_phrases, noun_phrases, things
 from polycaption.core.hbop._writing import Request, Row, write_rows
 
 

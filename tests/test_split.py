@@ -61,6 +61,13 @@ def test_each_supercategory_is_shared_out_and_person_is_common(split, tmp_path, 
     assert read_captions(tmp_path / "out/a.json")["bus"] == ["é bus"]
 
 
+def test_three_sides(split, tmp_path):
+    split("--sides", 3)
+    sides = json.loads((tmp_path / "out/categories.json").read_text())
+    assert sorted(name for side in "abc" for name in sides[side]) == ["bus", "car", "cat", "dog"]
+    assert all(sides[side] and part(tmp_path, side) > {"man"} for side in "abc")
+
+
 def test_the_papers_sets(split, tmp_path):
     split("--paper-sets")
     assert part(tmp_path, "a") == {"dog", "car", "car2", "man"}

@@ -1,7 +1,10 @@
 """Small random models of the real architectures, in the folders that POLYCAPTION_MODELS points at."""
 
+import json
+
 import torch
 import transformers as tf
+from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 WORDS = "this is a picture of close up the red blue green yellow square circle cat dog on and with t shirt s - ' ."
@@ -81,3 +84,20 @@ def make(folder):
         model.save_pretrained(folder / name)
         if tokenizer is not None:
             tokenizer.save_pretrained(folder / name)
+
+
+@torch.random.fork_rng(devices=[])
+def make_open_clip(folder):
+    """Returns its name as a backbone."""
+    import open_clip
+
+    torch.manual_seed(0)
+    config = {
+        "embed_dim": 24,
+        "vision_cfg": {"image_size": 32, "patch_size": 8, "layers": 1, "width": 32, "head_width": 16},
+        "text_cfg": {"context_length": 24, "vocab_size": 49408, "layers": 1, "width": 16, "heads": 2},
+    }
+    folder.mkdir()
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    save_file(_redrawn(open_clip.CLIP(**config), 0.2).state_dict(), folder / "open_clip_model.safetensors")
+    return f"open_clip:local-dir:{folder}"

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-_DECIMALS = {"SBERT": 1, "SigLIP": 1, "distance": 3, "PCD": 3, "mBLEU-4": 3, "Div-1": 3, "Div-2": 3}
+from polycaption.viz._tables import score_table
+
+_TABLE_1 = ["SBERT", "SigLIP", "distance", "PCD", "mBLEU-4", "Div-1", "Div-2"]
 _COLUMNS = 5
 
 
@@ -14,27 +16,18 @@ def tables(results: dict[str, Any]) -> str:
     """In Markdown."""
     integrity = "Unavailable: name an instruction model with `--judge`."
     if results["judge"]:
-        integrity = f"From 1 to 10, model-labelled by `{results['judge']}`.\n\n{_table(results, {'integrity': 2})}"
+        integrity = f"From 1 to 10, model-labelled by `{results['judge']}`.\n\n{_table(results, ['integrity'])}"
     return (
         f"# HBoP on {results['photos']} photos\n\n"
         f"Five captions a photo, seed {results['seed']}. In brackets, 95 % bootstrap intervals over photos.\n\n"
-        f"## Table 1: relevance and diversity\n\n{_table(results, _DECIMALS)}\n\n"
+        f"## Table 1: relevance and diversity\n\n{_table(results, _TABLE_1)}\n\n"
         f"## Table 2: semantic integrity\n\n{integrity}\n\n"
         "## Figure 3\n\n![Each method's SigLIP score against a gold caption's](figure3.png)\n"
     )
 
 
-def _table(results: dict[str, Any], decimals: dict[str, int]) -> str:
-    rows = [["captions", *decimals], ["---"] * (1 + len(decimals))]
-    rows += [
-        [
-            method,
-            *("{value:.{n}f} ({low:.{n}f}, {high:.{n}f})".format(**own[name], n=n) for name, n in decimals.items()),
-        ]
-        for method, own in results["scores"].items()
-        if decimals.keys() <= own.keys()
-    ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+def _table(results: dict[str, Any], names: list[str]) -> str:
+    return score_table("captions", {row: own for row, own in results["scores"].items() if names[0] in own}, names)
 
 
 def relevance_figure(results: dict[str, Any]) -> Figure:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +35,17 @@ class Journal:
                 if not isinstance(stored, dict) or stored.get(name) != value:
                     raise PolycaptionError(f"{path}: was begun with another {name}, so it cannot be resumed")
 
-    def once(self, key: list[object], work: Callable[[], Any]) -> Any:
+    def folder(self, name: str) -> Path:
+        """A place for kept work."""
+        if not (settings := self._folder / "experiment.json").exists():
+            write_json(settings, self._settings)
+        return self._folder / name
+
+    def once(self, key: Sequence[object], work: Callable[[], Any], keep: Callable[[Any], bool] = lambda _: True) -> Any:
         """What `work` returns, which must be JSON, or what it returned for this `key` before."""
         path = self._folder / "pieces" / f"{fingerprint(key)}.json"
         if not path.exists():
-            result = work()
-            if not (settings := self._folder / "experiment.json").exists():
-                write_json(settings, self._settings)
-            write_json(path, result)
+            if not keep(result := work()):
+                return result
+            write_json(self.folder("pieces") / path.name, result)
         return read_json(path)

@@ -12,7 +12,6 @@ from polycaption.core.hbop._views import either, everything, zero_padded
 from polycaption.core.hbop._writing import Request, Sampling, write
 
 _NUCLEUS = Sampling(top_k=0, top_p=0.9, max_length=30)
-_CROP_SIDE = 224
 _PNP_PATCHES = 20
 
 
@@ -32,11 +31,16 @@ def nucleus_captions(scene: Scene, n: int, generator: torch.Generator) -> list[C
     return [scene.caption(text) for text in _whole(scene.encoded, [1.0] * n, generator)]
 
 
+def small_nucleus_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
+    """The same in a third of the time, from a smaller picture."""
+    return [scene.caption(text) for text in _whole(blip().glance(scene.photo), [0.7] * n, generator)]
+
+
 def crop_captions(scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
     """The paper's regions, each cut out and encoded as a photo of its own."""
     model, regions = blip(), chosen_regions(scene.regions, n)
     distinct = list(dict.fromkeys(regions))
-    crops = [model.remember(model.embed(scene.crop(region), _CROP_SIDE)) for region in distinct]
+    crops = [model.glance(scene.crop(region)) for region in distinct]
     view = everything(crops[0].grid)
     views = [either(view, before=i * len(view), after=(len(crops) - 1 - i) * len(view)) for i in range(len(crops))]
     requests = [Request(own, PROMPT, 0.0) for own in views]

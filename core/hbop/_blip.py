@@ -20,6 +20,7 @@ from transformers import BlipForConditionalGeneration
 from polycaption.core._hub import BLIP, copy_sharing_frozen, pretrained, shared
 
 _MEAN, _STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+_GLANCE = 224
 
 Past = list[tuple[torch.Tensor, torch.Tensor]]
 """Keys and values, a pair a layer, each (rows, heads, length, size)."""
@@ -89,6 +90,10 @@ class Blip:
             (self._split(a.key(padded)).contiguous(), self._split(a.value(padded)).contiguous()) for a in attentions
         ]
         return Encoded(embeddings, memory)
+
+    def glance(self, photo: Image.Image) -> Encoded:
+        """At 224 px, which takes a third of the time."""
+        return self.remember(self.embed(photo, _GLANCE))
 
     def token_ids(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False).ids

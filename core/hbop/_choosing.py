@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from polycaption.core._words import stems, things
 from polycaption.core.hbop._hierarchy import WHOLE, Region
-from polycaption.core.hbop._words import stems, things
 from polycaption.core.metrics._diversity import ngrams, words
 
 _SWEEPS = 2

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from polycaption.core._progress import working
+from polycaption.core._words import noun_phrases
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._candidates import CLOSE_UP, written
 from polycaption.core.hbop._grounded import grounded_captions
@@ -13,7 +14,6 @@ from polycaption.core.hbop._phrasing import Phrasing
 from polycaption.core.hbop._scene import Caption, Scene
 from polycaption.core.hbop._support import LEAST_SUPPORT
 from polycaption.core.hbop._views import dimmed, everything, zero_padded
-from polycaption.core.hbop._words import noun_phrases
 from polycaption.core.hbop._writing import Request
 
 _MOST_PIECES = 3  # of a tag's word; more is a stutter, such as "girafrafe"

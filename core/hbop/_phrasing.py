@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import torch
 
 from polycaption.core._sampling import draw
+from polycaption.core._words import NO_ENDING, complete_phrases
 from polycaption.core.hbop._blip import Blip
-from polycaption.core.hbop._words import NO_ENDING, complete_phrases
 from polycaption.core.hbop._writing import Row
 
 _NON_WORDS = ("ara", "[UNK]")  # BLIP learned "arafed", "araffe" and the like from its training captions

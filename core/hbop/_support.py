@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from PIL import Image
 
-from polycaption.core._backbone import siglip
 from polycaption.core._hub import SIGLIP
+from polycaption.core._siglip import siglip
 from polycaption.core.hbop._hierarchy import WHOLE, Region
 
 LEAST_SUPPORT = 3.0

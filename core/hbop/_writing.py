@@ -92,8 +92,9 @@ def _fill(blip: Blip, encoded: Encoded, rows: list[Row], chooser: Chooser, gener
         u = torch.rand(len(rows), generator=generator)
         # The others are still reading a longer prompt.
         if ready := [place for place, row in enumerate(rows) if length >= len(row.prompt)]:
-            logits = blip.logits(hidden)
-            guided = torch.stack([_guided(logits[lanes[place]], rows[place].request) for place in ready])
+            read = sorted({lane for place in ready for lane in lanes[place]})
+            logits = blip.logits(hidden[read])
+            guided = torch.stack([_guided(logits[list(map(read.index, lanes[p]))], rows[p].request) for p in ready])
             tokens = chooser.choose(blip, [rows[place] for place in ready], guided, u[ready])
             for place, token in zip(ready, tokens, strict=True):
                 rows[place].written.append(token)
@@ -121,7 +122,8 @@ class _Decoder:
             ]
         kept, inputs, views = (list(part) for part in zip(*lanes, strict=True))
         if self._past and kept != list(range(len(self._past[0][0]))):
-            self._past = [(k[kept], v[kept]) for k, v in self._past]
+            index = torch.tensor(kept, device=self._blip.model.device)
+            self._past = [(k.index_select(0, index), v.index_select(0, index)) for k, v in self._past]
         batch = torch.tensor(inputs, device=self._blip.model.device)
         hidden, self._past = self._blip.decode(batch, self._encoded, torch.stack(views), self._past)
         return hidden[:, -1], [self._lanes[row] for row in rows]

@@ -1,17 +1,11 @@
 """How different one photo's captions are from each other (HBoP, appendix C.2.1)."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
-from sacrebleu.metrics import BLEU
 from scipy.spatial.distance import pdist
 
-_BLEU = BLEU(tokenize="none", smooth_method="none", effective_order=True)
-
-
-def words(caption: str) -> list[str]:
-    return re.findall(r"[^\W_]+", caption.lower())
+from polycaption.core.metrics._references import bleu4, bleu_counts, words
 
 
 def ngrams(caption: str, n: int) -> set[tuple[str, ...]]:
@@ -36,13 +30,10 @@ def pcd(distance: float) -> float:
 
 
 def mutual_counts(captions: Sequence[str]) -> np.ndarray:
-    """BLEU's counts for each caption against the others, (captions, 10): 4 matches, 4 totals and 2 lengths."""
-    texts = [" ".join(words(caption)) for caption in captions]
-    scores = [_BLEU.sentence_score(text, texts[:i] + texts[i + 1 :]) for i, text in enumerate(texts)]
-    return np.array([[*score.counts, *score.totals, score.sys_len, score.ref_len] for score in scores])
+    """BLEU's counts for each caption against the others, (captions, 10)."""
+    return np.array([bleu_counts(text, [*captions[:i], *captions[i + 1 :]]) for i, text in enumerate(captions)])
 
 
 def mbleu4(counts: np.ndarray) -> float:
     """From every photo's `mutual_counts`: the corpus BLEU-4 of each caption slot against the others, averaged."""
-    slots = counts.sum(0).tolist()
-    return float(np.mean([BLEU.compute_bleu(c[:4], c[4:8], c[8], c[9]).score for c in slots]) / 100)
+    return float(np.mean([bleu4(slot) for slot in counts.swapaxes(0, 1)]))

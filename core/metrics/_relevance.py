@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polycaption.core._backbone import siglip
 from polycaption.core._hub import SIGLIP
 from polycaption.core._photos import Photo
 from polycaption.core._sentences import sentence_embeddings
+from polycaption.core._siglip import siglip
 
 
 def sbert_score(captions: Sequence[str], gold: Sequence[str]) -> float:

@@ -1,43 +1,48 @@
 """An agent: what the game needs to perceive, propose and score."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import nn
 
-from polycaption.core._backbone import siglip
+from polycaption.core._backbone import backbone
 from polycaption.core._device import device, seeded
 from polycaption.core._photos import Photo
-from polycaption.core.mhcg._decoder import LONGEST, TextDecoder
+from polycaption.core.mhcg._decoder import TextDecoder
+from polycaption.core.mhcg._lexicon import Lexicon, guided, lexicon_of
 from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._settings import Architecture, Proposing
+from polycaption.core.mhcg._speaking import Solo, Voice, sample
 from polycaption.core.mhcg._text_tower import embed_captions
 
-_ROWS = 96  # captions decoded at once
 _TRIES = (0.0, 0.7, 0.7)
 
 
 class Networks(nn.Module):
-    """An agent's own weights: psi, phi and xi of Table 1."""
+    """An agent's own weights: psi, phi, xi and theta of Table 1."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.image_encoder = ProbVLM(architecture.dim, architecture.encoder_width)
         self.text_encoder = ProbVLM(architecture.dim, architecture.encoder_width)
         self.decoder = TextDecoder(architecture)
+        # p(o | z), where o is the backbone's embedding as the image encoder standardises it
+        self.image_decoder = ProbVLM(architecture.dim, architecture.encoder_width)
         self.to(device()).eval()
 
 
 @dataclass(frozen=True)
 class Memory:
-    """DER++'s buffer M: latents (count, dim) of the pretraining photos, with the agent's own captions of them."""
+    """Latents (count, dim), each with a caption."""
 
     latents: torch.Tensor
     captions: tuple[str, ...]
+    heard: int = 0
+    """How many of them, at the end, come from games."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,36 +53,50 @@ class Agent:
     architecture: Architecture
     networks: Networks
     memory: Memory
+    """DER++'s buffer M: the photos that it knew before this game, with its own captions of them."""
     history: tuple[dict[str, Any], ...] = ()
     before_game: Networks | None = field(default=None, repr=False)
     """The networks whose outputs DER++ holds on to (h' in equation 8). None until the agent has learned."""
+    held: Memory | None = field(default=None, repr=False)
+    """What it last learned from. That joins the buffer when the agent is saved."""
+    encoded: dict[str, torch.Tensor] = field(default_factory=dict, repr=False)
+    """The text tower's embedding of each caption so far. In a game, agents with one tower share it."""
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        captions, own = self.memory.captions, len(self.memory.captions) - self.memory.heard
+        heard = captions[own:] + (self.held.captions if self.held else ())
+        return lexicon_of(captions[:own], heard, self.networks.decoder, self.architecture.text_backbone)
+
+    def voice(self, settings: Proposing) -> Voice:
+        solo = Solo(self.networks.decoder)
+        return guided(solo, self.lexicon, settings.guidance) if settings.guidance else solo
+
+    def observe(self, photos: Sequence[Photo]) -> torch.Tensor:
+        """The observations o (photos, dim): the frozen backbone's embeddings."""
+        return backbone(self.architecture.image_backbone).embed_photos(photos)
 
     @torch.no_grad()
-    def perceive(self, photos: Sequence[Photo]) -> torch.Tensor:
+    def latents(self, observations: torch.Tensor) -> torch.Tensor:
         """Equation 1: the latents z (photos, dim), as the mean of q(z | o; psi)."""
-        return self.networks.image_encoder(siglip(self.architecture.image_backbone).embed_photos(photos)).mean
+        return self.networks.image_encoder(observations).mean
+
+    def perceive(self, photos: Sequence[Photo]) -> torch.Tensor:
+        return self.latents(self.observe(photos))
 
     def propose(
         self, z: torch.Tensor, temperatures: Sequence[float], settings: Proposing, generator: torch.Generator
     ) -> list[str]:
         """Equation 2: a sample of q(c | z; xi) for each latent, at its own temperature."""
-        return self._sample(z, temperatures, torch.rand(len(z), LONGEST, generator=generator), settings)
+        u = torch.rand(len(z), self.architecture.longest, generator=generator)
+        return sample(self.voice(settings), z, temperatures, u, settings)
 
-    def describe(self, z: torch.Tensor) -> list[str]:
-        """The agent's best caption for each latent: of its greedy one and two samples, the one that it would hold."""
-        tries = len(_TRIES)
-        u = torch.cat([torch.rand(tries, LONGEST, generator=_own_generator(latent)) for latent in z])
-        repeated = z.repeat_interleave(tries, 0)
-        captions = self._sample(repeated, _TRIES * len(z), u, Proposing())
-        best = torch.tensor(self.score(repeated, captions)).view(-1, tries).argmax(1)
-        return [captions[tries * row + choice] for row, choice in enumerate(best.tolist())]
+    def describe(self, z: torch.Tensor, settings: Proposing | None = None) -> list[str]:
+        """The agent's best caption for each latent."""
+        return best_captions(self.voice(settings or Proposing()), z, self.score)
 
-    def _sample(
-        self, z: torch.Tensor, temperatures: Sequence[float], u: torch.Tensor, settings: Proposing
-    ) -> list[str]:
-        chunks = zip(z.split(_ROWS), torch.tensor(temperatures).split(_ROWS), u.split(_ROWS), strict=True)
-        sample = partial(self.networks.decoder.sample, top_p=settings.top_p, penalty=settings.repetition_penalty)
-        return [caption for chunk in chunks for caption in sample(*chunk)]
+    def best_captions(self, photos: Sequence[Photo]) -> list[str]:
+        return self.describe(self.perceive(photos))
 
     @torch.no_grad()
     def score(self, z: torch.Tensor, captions: Sequence[str]) -> list[float]:
@@ -85,7 +104,19 @@ class Agent:
         return self.networks.text_encoder(self.embed(captions)).log_density(z).tolist()
 
     def embed(self, captions: Sequence[str]) -> torch.Tensor:
-        return embed_captions(self.architecture.text_backbone, captions)
+        if new := [caption for caption in dict.fromkeys(captions) if caption not in self.encoded]:
+            self.encoded.update(zip(new, embed_captions(self.architecture.text_backbone, new), strict=True))
+        return torch.stack([self.encoded[caption] for caption in captions])
+
+
+def best_captions(voice: Voice, z: torch.Tensor, score: Callable[[torch.Tensor, list[str]], list[float]]) -> list[str]:
+    """For each latent, of the greedy caption and two samples, the one with the highest `score`."""
+    tries = len(_TRIES)
+    u = torch.cat([torch.rand(tries, voice.decoder.longest, generator=_own_generator(latent)) for latent in z])
+    repeated = z.repeat_interleave(tries, 0)
+    captions = sample(voice, repeated, _TRIES * len(z), u, Proposing())
+    best = torch.tensor(score(repeated, captions)).view(-1, tries).argmax(1)
+    return [captions[tries * row + choice] for row, choice in enumerate(best.tolist())]
 
 
 def _own_generator(latent: torch.Tensor) -> torch.Generator:

@@ -51,6 +51,9 @@ class Learned:
     agent: str
     decoder_loss: float
     encoder_loss: float
+    image_encoder_loss: float | None = None
+    """This and the next are None while the image side is frozen."""
+    image_decoder_loss: float | None = None
 
 
 @dataclass(frozen=True)

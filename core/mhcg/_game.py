@@ -7,23 +7,24 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Self
 
 import torch
-from pydantic import ValidationError
 
 from polycaption.core._device import seeded
-from polycaption.core._errors import PolycaptionError, cause
+from polycaption.core._errors import PolycaptionError
 from polycaption.core._photos import Location, find_photos
 from polycaption.core._progress import report, track
 from polycaption.core.mhcg._acceptance import judge
 from polycaption.core.mhcg._agent import Agent
 from polycaption.core.mhcg._events import Event, Judgement, Learned, RoundSummary, Start
-from polycaption.core.mhcg._learning import learn
-from polycaption.core.mhcg._settings import GameSettings, Rule
+from polycaption.core.mhcg._learning import learn, learn_to_see
+from polycaption.core.mhcg._position import Position
+from polycaption.core.mhcg._settings import GameSettings, Preset, Rule, Teacher, game_settings
 from polycaption.core.mhcg._store import load_agent, save_agent
 
 DEFAULT_AGENTS = ("coco-a", "coco-b")
-_CHUNK = 32  # photos whose proposals are made and scored together
+_CHUNK = 64  # photos whose proposals are made and scored together
 
 _Move = Callable[[], Event | None]
 
@@ -32,6 +33,8 @@ class Game:
     """A Metropolis-Hastings captioning game between `agents` on `images`: a folder, or several photos or folders.
 
     `rule` is "mh" (equation 3), "always" (fine-tuning) or "never". A `temperature` above 1 softens the ratio.
+    The `preset` "paper" learns by the paper's Table 2. With `learn_images`, the image side learns too. A `teacher`,
+    "blip" or "hbop", speaks to every agent and never listens; with one, a single agent can play.
     The same arguments give the same events on one machine, whether they are taken by step or by round.
     """
 
@@ -43,22 +46,36 @@ class Game:
         rule: Rule = "mh",
         temperature: float = 1.0,
         seed: int = 0,
+        preset: Preset = "default",
+        learn_images: bool = False,
+        teacher: Teacher | None = None,
     ) -> None:
-        try:
-            self._settings = GameSettings(rule=rule, temperature=temperature, seed=seed)
-        except ValidationError as error:
-            raise PolycaptionError(cause(error)) from error
-        self._images = tuple(map(str, find_photos(_several(images))))
-        if not self._images or len(_several(agents)) < 2:
-            raise PolycaptionError("a game needs at least one photo and two agents")
-        self._agents = _named_apart([load_agent(agent) for agent in agents])
-        self._generator = seeded(seed)
+        settings = game_settings(
+            preset, rule=rule, temperature=temperature, seed=seed, learn_images=learn_images, teacher=teacher
+        )
+        photos, agents = find_photos(_several(images)), _several(agents)
+        if not photos or len(agents) < (1 if teacher else 2):
+            raise PolycaptionError("a game needs at least one photo and two agents, or one agent and a teacher")
+        self._set_up(photos, [load_agent(agent) for agent in agents], settings)
+
+    @classmethod
+    def _between(cls, images: Sequence[Path], agents: Sequence[Agent], settings: GameSettings) -> Self:
+        game = cls.__new__(cls)
+        game._set_up(images, agents, settings)
+        return game
+
+    def _set_up(self, images: Sequence[Path], agents: Sequence[Agent], settings: GameSettings) -> None:
+        self._settings, self._images = settings, tuple(map(str, images))
+        self._now = Position(_seated(agents, settings.teacher), seeded(settings.seed))
+        self._observations: dict[str, torch.Tensor] = {}
         self._z: dict[str, torch.Tensor] = {}
-        self._held: dict[str, list[str]] = {}
-        self._round = 0
         self._verdicts: dict[str, list[bool]] = {}
         self._joint: dict[str, float] = {}
         self._moves: deque[_Move] = deque([self._start])
+
+    def _go_on_from(self, position: Position) -> None:
+        self._now = position
+        self._moves.clear()
 
     def step(self) -> Judgement:
         """Play on to the next judgement, through the end of a round if it comes first."""
@@ -78,12 +95,12 @@ class Game:
         while True:
             if not self._moves:
                 self._plan_round()
-            move, chance = self._moves.popleft(), self._generator.get_state()
+            move, chance = self._moves.popleft(), self._now.generator.get_state()
             try:
                 event = move()
             except BaseException:  # a move changes the game last, so one that was interrupted can be made again
                 self._moves.appendleft(move)
-                self._generator.set_state(chance)
+                self._now.generator.set_state(chance)
                 raise
             if event:
                 yield event
@@ -91,85 +108,121 @@ class Game:
     @property
     def captions(self) -> dict[str, dict[str, str]]:
         """The caption that each agent holds now: `captions[agent][image]`. Empty before the first event."""
-        return {name: dict(zip(self._images, held, strict=True)) for name, held in self._held.items()}
+        return {name: dict(zip(self._images, held, strict=True)) for name, held in self._now.held.items()}
 
     def save_agents(self, folder: Location) -> None:
         """Write each agent, with what it has learned so far, to `folder`/NAME."""
-        for name, agent in self._agents.items():
+        for name, agent in self._now.agents.items():
             save_agent(agent, Path(folder) / name)
 
     def _start(self) -> Start:
-        """Lines 3 to 7. The image side is frozen, so this perception serves every round."""
-        self._z = {name: agent.perceive(self._images) for name, agent in self._agents.items()}
-        held = {name: self._agents[name].describe(self._z[name]) for name in track("First captions", list(self._z))}
+        self._perceive()
+        agents, proposing = self._now.agents, self._settings.proposing
+        held = {name: agents[name].describe(self._z[name], proposing) for name in track("First captions", list(agents))}
         joint = self._joint_log_likelihood(held)
-        self._held = held
+        self._now.held = held
         captions = {name: tuple(its) for name, its in held.items()}
         return Start(self._images, self._settings.model_dump(mode="json"), captions, joint)
 
     def _plan_round(self) -> None:
-        """Lines 8 to 25: each speaks to the other about every photo, then each learns."""
-        self._round += 1
-        self._verdicts = {name: [] for name in self._agents}
-        for speaker, listener in itertools.permutations(self._agents, 2):
-            self._moves += [partial(self._propose, speaker, listener, i) for i in range(0, len(self._images), _CHUNK)]
-        self._moves += [self._measure, *(partial(self._learn, name) for name in self._agents), self._summarise]
+        """Lines 3 to 31: all perceive, each speaks to each other about every photo, then each learns."""
+        self._now.round += 1
+        names, teacher = list(self._now.agents), self._settings.teacher
+        self._verdicts = {name: [] for name in names}
+        self._moves.append(self._perceive)
+        for speaker in [*names, teacher] if teacher else names:
+            if listeners := [name for name in names if name != speaker]:
+                firsts = range(0, len(self._images), _CHUNK)
+                self._moves += [partial(self._propose, speaker, listeners, first) for first in firsts]
+        self._moves += [self._measure, *(partial(self._learn, name) for name in names), self._summarise]
 
-    def _propose(self, speaker: str, listener: str, first: int) -> None:
-        """Line 12 for a chunk of photos. No proposal depends on a verdict, so they can all be made ahead."""
-        task = f"Round {self._round}: {speaker} speaks"
+    def _perceive(self) -> None:
+        """Lines 4 to 7. A photo goes through each frozen backbone once a game."""
+        for name, agent in self._now.agents.items():
+            if (backbone := agent.architecture.image_backbone) not in self._observations:
+                self._observations[backbone] = agent.observe(self._images)
+            self._z[name] = agent.latents(self._observations[backbone])
+
+    def _propose(self, speaker: str, listeners: list[str], first: int) -> None:
+        """Line 12 for a chunk of photos. No proposal depends on a verdict, so they can all be made ahead, and all
+        the listeners can hear the same ones."""
+        task = f"Round {self._now.round}: {speaker} speaks"
         report(task, first, len(self._images))
-        proposing = self._settings.proposing
         chunk = range(first, min(first + _CHUNK, len(self._images)))
-        photos = [photo for photo in chunk for _ in proposing.temperatures]
-        temperatures = proposing.temperatures * len(chunk)
-        proposals = self._agents[speaker].propose(self._z[speaker][photos], temperatures, proposing, self._generator)
-
-        offered = list(zip(photos, proposals, strict=True))
-        pairs = list(dict.fromkeys([*offered, *((photo, self._held[listener][photo]) for photo in chunk)]))
-        scores = self._agents[listener].score(self._z[listener][[p for p, _ in pairs]], [c for _, c in pairs])
-        log_p = dict(zip(pairs, scores, strict=True))
+        offered = self._taught(chunk) if speaker == self._settings.teacher else self._sampled(speaker, chunk)
+        moves = []
+        for listener in listeners:
+            pairs = list(dict.fromkeys([*offered, *((photo, self._now.held[listener][photo]) for photo in chunk)]))
+            z = self._z[listener][[photo for photo, _ in pairs]]
+            log_p = dict(zip(pairs, self._now.agents[listener].score(z, [text for _, text in pairs]), strict=True))
+            moves += [partial(self._judge, speaker, listener, *offer, log_p) for offer in offered]
         report(task, chunk.stop, len(self._images))
-        self._moves.extendleft(partial(self._judge, speaker, listener, *offer, log_p) for offer in reversed(offered))
+        self._moves.extendleft(reversed(moves))
+
+    def _sampled(self, speaker: str, chunk: range) -> list[tuple[int, str]]:
+        proposing = self._settings.proposing
+        photos = [photo for photo in chunk for _ in proposing.temperatures]
+        z, temperatures = self._z[speaker][photos], proposing.temperatures * len(chunk)
+        proposals = self._now.agents[speaker].propose(z, temperatures, proposing, self._now.generator)
+        return list(zip(photos, proposals, strict=True))
+
+    def _taught(self, chunk: range) -> list[tuple[int, str]]:
+        """The teacher goes through its captions of a photo in turn."""
+        from polycaption.core.mhcg._teacher import teachers_captions  # only such a game needs HBoP
+
+        settings, taught = self._settings, self._now.taught
+        assert settings.teacher
+        for photo in track("The teacher looks", range(len(taught), chunk.stop)):
+            taught.append(teachers_captions(settings.teacher, self._images[photo], settings.seed + photo))
+        each = len(settings.proposing.temperatures)
+        turns = range((self._now.round - 1) * each, self._now.round * each)
+        return [(photo, taught[photo][turn % len(taught[photo])]) for photo in chunk if taught[photo] for turn in turns]
 
     def _judge(
         self, speaker: str, listener: str, photo: int, proposal: str, log_p: dict[tuple[int, str], float]
     ) -> Judgement:
         """Lines 14 to 20."""
-        current = self._held[listener][photo]
+        now = self._now
+        current = now.held[listener][photo]
         new, old = log_p[photo, proposal], log_p[photo, current]
-        u = torch.rand((), dtype=torch.float64, generator=self._generator).item()
+        u = torch.rand((), dtype=torch.float64, generator=now.generator).item()
         r, accepted = judge(new, old, u, self._settings.temperature, self._settings.rule)
         event = Judgement(
-            self._round, self._images[photo], speaker, listener, proposal, current, new, old, r, u, accepted
+            now.round, self._images[photo], speaker, listener, proposal, current, new, old, r, u, accepted
         )
-        self._held[listener][photo] = event.held
+        now.held[listener][photo] = event.held
         self._verdicts[listener].append(accepted)
         return event
 
     def _measure(self) -> None:
-        self._joint = self._joint_log_likelihood(self._held)
+        if not all(self._verdicts.values()):
+            raise PolycaptionError("the teacher has nothing to say of these photos")
+        self._joint = self._joint_log_likelihood(self._now.held)
 
     def _learn(self, name: str) -> Learned:
-        """Line 25."""
-        settings = self._settings
-        agent, *losses = learn(self._agents[name], self._z[name], self._held[name], settings.learning, self._generator)
+        """Lines 24 to 31."""
+        now, settings = self._now, self._settings
+        agent, *losses = learn(now.agents[name], self._z[name], now.held[name], settings.learning, now.generator)
+        if settings.learn_images:
+            observations = self._observations[agent.architecture.image_backbone]
+            agent, *more = learn_to_see(agent, observations, settings.learning, now.generator)
+            losses += more
         record = {
             "step": "game round",
-            "with": [other for other in self._agents if other != name],
+            "with": [other for other in (*now.agents, settings.teacher) if other and other != name],
             "photos": len(self._images),
             "rule": settings.rule,
             "seed": settings.seed,
         }
-        self._agents[name] = dataclasses.replace(agent, history=(*agent.history, record))
-        return Learned(self._round, name, *losses)
+        now.agents[name] = dataclasses.replace(agent, history=(*agent.history, record))
+        return Learned(now.round, name, *losses)
 
     def _summarise(self) -> RoundSummary:
-        return RoundSummary(self._round, {name: fmean(its) for name, its in self._verdicts.items()}, self._joint)
+        return RoundSummary(self._now.round, {name: fmean(its) for name, its in self._verdicts.items()}, self._joint)
 
     def _joint_log_likelihood(self, held: dict[str, list[str]]) -> dict[str, float]:
         return {
-            holder: sum(fmean(agent.score(self._z[name], captions)) for name, agent in self._agents.items())
+            holder: sum(fmean(agent.score(self._z[name], captions)) for name, agent in self._now.agents.items())
             for holder, captions in held.items()
         }
 
@@ -178,11 +231,13 @@ def _several(locations: Location | Sequence[Location]) -> Sequence[Location]:
     return locations if isinstance(locations, Sequence) and not isinstance(locations, str) else [locations]
 
 
-def _named_apart(agents: list[Agent]) -> dict[str, Agent]:
-    """By name; a second "coco-a" becomes "coco-a-2"."""
+def _seated(agents: Sequence[Agent], teacher: str | None) -> dict[str, Agent]:
+    """By name, where a second "coco-a" becomes "coco-a-2"; and with one store of embeddings for each text tower."""
     named: dict[str, Agent] = {}
+    encoded: dict[str, dict[str, torch.Tensor]] = {}
     for agent in agents:
         names = itertools.chain([agent.name], (f"{agent.name}-{n}" for n in itertools.count(2)))
-        name = next(name for name in names if name not in named)
-        named[name] = dataclasses.replace(agent, name=name)
+        name = next(name for name in names if name not in (*named, teacher))
+        store = encoded.setdefault(agent.architecture.text_backbone, {})
+        named[name] = dataclasses.replace(agent, name=name, encoded=store)
     return named

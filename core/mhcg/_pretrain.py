@@ -5,18 +5,18 @@ import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from polycaption.core._backbone import siglip
+from polycaption.core._backbone import backbone
 from polycaption.core._device import seeded
 from polycaption.core._errors import PolycaptionError
 from polycaption.core._hub import DISTILGPT2, SIGLIP
 from polycaption.core.mhcg._agent import Agent, Memory, Networks
-from polycaption.core.mhcg._decoder import LONGEST, TextDecoder, plain
-from polycaption.core.mhcg._learning import jittered
+from polycaption.core.mhcg._decoder import TextDecoder, language_model, plain
 from polycaption.core.mhcg._settings import Architecture, Proposing
 from polycaption.core.mhcg._text_tower import DISTILLED, embed_captions
-from polycaption.core.mhcg._training import batches, initialise, minimise
+from polycaption.core.mhcg._training import batches, initialise, jittered, minimise
 
 _NOISE = 0.6
 _MEMORY = 2000  # 3 MB of latents
@@ -24,46 +24,68 @@ _ENCODER_EPOCHS = 2
 # Weights of each encoder's loss on the other modality; on its own modality the weight is 1. The image encoder
 # stays close to its input, as in ProbVLM. The text encoder's job is the other modality: it is p(z | c).
 _IMAGE_ACROSS, _TEXT_ACROSS = 1e-4, 10.0
+_LEAST_GAIN = 0.1
+_LONGEST = (30, 120)  # tokens. English fits the first; GPT-2 spells other scripts byte by byte.
 
 
 def pretrain(
-    name: str, captioned: Mapping[Path, Sequence[str]], *, epochs: int, seed: int, distilled_text: bool = True
+    name: str,
+    captioned: Mapping[Path, Sequence[str]],
+    *,
+    epochs: int = 4,
+    seed: int = 0,
+    distilled_text: bool = True,
+    image_backbone: str = SIGLIP,
+    decoder: str = DISTILGPT2,
 ) -> Agent:
-    """An agent that has learned each photo's captions."""
+    """An agent that has learned each photo's captions. Only the default backbone has a distilled text tower."""
     generator = seeded(seed)
     pairs = [(i, text) for i, texts in enumerate(captioned.values()) for text in map(plain, texts) if text]
     if len({photo for photo, _ in pairs}) < 2:
         raise PolycaptionError(f"{name}: an agent needs at least two captioned photos to learn from")
     photo_of, captions = torch.tensor([photo for photo, _ in pairs]), [text for _, text in pairs]
+    lengths = [len(language_model(decoder).token_ids(caption)) for caption in captions]
+    longest = int(np.clip(np.percentile(lengths, 99, method="higher"), *_LONGEST))
+    if cut := sum(length > longest for length in lengths):
+        warnings.warn(f"{cut} of {len(captions)} captions are cut to their first {longest} tokens", stacklevel=1)
 
-    images = siglip(SIGLIP).embed_photos(list(captioned))
+    images = backbone(image_backbone).embed_photos(list(captioned))
     architecture = Architecture(
-        image_backbone=SIGLIP,
-        text_backbone=DISTILLED if distilled_text else SIGLIP,
-        language_model=DISTILGPT2,
+        image_backbone=image_backbone,
+        text_backbone=DISTILLED if distilled_text and image_backbone == SIGLIP else image_backbone,
+        language_model=decoder,
         dim=images.shape[1],
+        longest=longest,
     )
     networks = Networks(architecture)
-    train_encoders(networks, images[photo_of], embed_captions(architecture.text_backbone, captions), generator)
+    _train_encoders(networks, images[photo_of], embed_captions(architecture.text_backbone, captions), generator)
     with torch.no_grad():
         z = networks.image_encoder(images).mean
-    loss = _train_decoder(networks.decoder, z[photo_of], captions, epochs, generator)
+    loss = _train_decoder(networks.decoder, z[photo_of], captions, batches(lengths, 24, epochs, generator), generator)
+    _train_image_decoder(networks, z, images, generator)
 
     record = {"step": "pretrain", "photos": len(images), "captions": len(captions), "epochs": epochs, "seed": seed}
     agent = Agent(name, architecture, networks, Memory(z[:0], ()), ({**record, "loss": round(loss, 3)},))
     return dataclasses.replace(agent, memory=_own_words(agent, z, set(captions), generator))
 
 
-def train_encoders(networks: Networks, images: torch.Tensor, texts: torch.Tensor, generator: torch.Generator) -> None:
+def _train_encoders(networks: Networks, images: torch.Tensor, texts: torch.Tensor, generator: torch.Generator) -> None:
     """Each encoder learns to explain its own modality's embedding and the paired one of the other modality."""
     image_encoder, text_encoder = networks.image_encoder, networks.text_encoder
-    image_encoder.start(images, generator)
-    text_encoder.start(texts, generator)
+    for encoder, embeddings in ((image_encoder, images), (text_encoder, texts)):
+        encoder.start(generator)
+        encoder.centre_on(embeddings)
     image_targets, text_targets = image_encoder.standardise(images), text_encoder.standardise(texts)
     # Paired embeddings agree only in part. Starting from the least-squares gain leaves the trunk, which learns only
     # about this agent's own things, as little as possible to do.
-    gain = (image_targets * text_targets).mean().clamp(min=0.1)
-    text_encoder.log_gain.data.copy_(gain.log())
+    gain = (image_targets * text_targets).mean()
+    if gain < _LEAST_GAIN:
+        warnings.warn(
+            "the text tower hardly matches these captions with their photos, so the agent will judge poorly; "
+            "for a language other than English, choose a multilingual --backbone",
+            stacklevel=1,
+        )
+    text_encoder.log_gain.data.copy_(gain.clamp(min=_LEAST_GAIN).log())
 
     def image_loss(batch: list[int]) -> torch.Tensor:
         belief = image_encoder(images[batch])
@@ -79,25 +101,32 @@ def train_encoders(networks: Networks, images: torch.Tensor, texts: torch.Tensor
 
 
 def _train_decoder(
-    decoder: TextDecoder, z: torch.Tensor, captions: list[str], epochs: int, generator: torch.Generator
+    decoder: TextDecoder, z: torch.Tensor, captions: list[str], steps: list[list[int]], generator: torch.Generator
 ) -> float:
     initialise(decoder, generator)
     decoder.add_words(captions)
-    lengths = [len(decoder.token_ids(caption)) for caption in captions]
-    if cut := sum(length > LONGEST for length in lengths):
-        warnings.warn(f"{cut} of {len(captions)} captions are cut to their first {LONGEST} tokens", stacklevel=2)
 
     def loss(batch: list[int]) -> torch.Tensor:
         return decoder.loss(jittered(z[batch], _NOISE, generator), [captions[i] for i in batch])
 
-    steps = batches(lengths, 24, epochs, generator)
     return minimise("Training the text decoder", loss, decoder.parameters(), steps, 1.5e-3)
+
+
+def _train_image_decoder(networks: Networks, z: torch.Tensor, images: torch.Tensor, generator: torch.Generator) -> None:
+    decoder, observations = networks.image_decoder, networks.image_encoder.standardise(images)
+    decoder.start(generator)
+
+    def loss(batch: list[int]) -> torch.Tensor:
+        return decoder(jittered(z[batch], _NOISE, generator)).loss(observations[batch])
+
+    steps = batches([0] * len(z), 64, _ENCODER_EPOCHS, generator)
+    minimise("Training the image decoder", loss, decoder.parameters(), steps, 1e-3)
 
 
 def _own_words(agent: Agent, z: torch.Tensor, taught: set[str], generator: torch.Generator) -> Memory:
     """A buffer that can be handed on: the agent's own captions, less any that repeat a taught one word for word."""
     z = z[torch.randperm(len(z), generator=generator)[:_MEMORY]]
-    captions = agent.propose(z, [0.35] * len(z), Proposing(), generator)
+    captions = agent.propose(z, [0.35] * len(z), Proposing(guidance=0), generator)
     # An agent that can only recite needs a buffer all the same.
     kept = [i for i, caption in enumerate(captions) if caption not in taught] or list(range(len(z)))
     return Memory(z[kept], tuple(captions[i] for i in kept))

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import scipy.stats
 import torch
 from torch import nn
 
@@ -25,6 +26,11 @@ class GeneralisedGaussian(NamedTuple):
         normaliser = self.shape.log() - math.log(2) - self.scale.log() - torch.lgamma(1 / self.shape)
         return (normaliser - distance**self.shape).sum(-1)
 
+    def sample(self, generator: torch.Generator) -> torch.Tensor:
+        seed = int(torch.randint(2**31, (), generator=generator))
+        unit = scipy.stats.gennorm.rvs(self.shape.detach().cpu().numpy(), random_state=seed)
+        return self.mean + self.scale * torch.tensor(unit, dtype=torch.float32).to(self.mean.device)
+
     def loss(self, z: torch.Tensor) -> torch.Tensor:
         """The mean negative log-density, a dimension."""
         return -self.log_density(z).mean() / z.shape[-1]
@@ -46,11 +52,14 @@ class ProbVLM(nn.Module):
         self.trunk = nn.Linear(width, width)
         self.mean_head, self.scale_head, self.shape_head = (nn.Linear(width, dim) for _ in range(3))
 
-    def start(self, embeddings: torch.Tensor, generator: torch.Generator) -> None:
-        """Begin as a plain Gaussian around each embedding, standardised by these `embeddings` (count, dim)."""
+    def start(self, generator: torch.Generator) -> None:
+        """Begin as a plain Gaussian around each input."""
         initialise(self, generator)
         for head in (self.mean_head, self.scale_head, self.shape_head):
             head.weight.data.zero_()
+
+    def centre_on(self, embeddings: torch.Tensor) -> None:
+        """Standardise inputs as these `embeddings` (count, dim) need it."""
         self.centre.copy_(embeddings.mean(0))
         self.spread.copy_((embeddings - self.centre).square().mean().sqrt().clamp(min=1e-3))
 

@@ -1,31 +1,93 @@
-"""A game written to a folder as it is played."""
+"""A game written to a folder as it is played, and read back."""
 
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from polycaption.core._files import require_unused
-from polycaption.core.mhcg._events import Event, RoundSummary
+from pydantic import TypeAdapter, ValidationError
+
+from polycaption.core._errors import PolycaptionError, cause
+from polycaption.core._files import require_unused, staged, write_text
+from polycaption.core.mhcg._events import RUN_VERSION, Event, Judgement, Learned, RoundSummary, Start
 from polycaption.core.mhcg._game import Game
+from polycaption.core.mhcg._position import load_position, save_position
+
+EVENTS, AGENTS, _POSITION = "events.jsonl", "agents", "position.safetensors"
+_KINDS: dict[str, TypeAdapter[Any]] = {k.type: TypeAdapter(k) for k in (Start, Judgement, Learned, RoundSummary)}
 
 
-def record(game: Game, rounds: int, folder: Path) -> Iterator[RoundSummary]:
-    """Play `rounds` rounds of a new game into `folder`/events.jsonl, then save its agents in `folder`/agents."""
-    require_unused(folder)
-    events = game.events()
-    start = next(events)  # before anything is written, so that a game which cannot start leaves no folder
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "events.jsonl").open("w", encoding="utf-8", buffering=1) as log:
-        log.write(_line(start))
-        for event in events:
-            log.write(_line(event))
-            if isinstance(event, RoundSummary):
-                yield event
-                if event.round == rounds:
-                    break
-    game.save_agents(folder / "agents")
+def record(game: Game, rounds: int, folder: Path, *, resume: bool = False) -> Iterator[RoundSummary]:
+    """Play a new game to its round `rounds` into `folder`/events.jsonl, then save its agents in `folder`/agents.
+
+    To `resume` is to go on from the last round that was finished in `folder`, with the result of an unbroken game.
+    """
+    if resume and (folder / EVENTS).exists():
+        kept = _resumed(game, rounds, folder)
+    else:
+        require_unused(folder)
+        kept = []
+    if not (folder / AGENTS).exists():
+        events = game.events()
+        # The start comes before anything is written, so that a game which cannot start leaves no folder.
+        write_text(folder / EVENTS, event_lines(kept or [next(events)]))
+        with (folder / EVENTS).open("a", encoding="utf-8", buffering=1) as log:
+            played = game._now.round
+            while played < rounds:
+                log.write(event_lines([event := next(events)]))
+                if isinstance(event, RoundSummary):
+                    save_position(game._now, folder / _POSITION)
+                    played = event.round
+                    yield event
+        with staged(folder / AGENTS) as scratch:
+            game.save_agents(scratch)
+    (folder / _POSITION).unlink(missing_ok=True)
 
 
-def _line(event: Event) -> str:
-    return json.dumps(dataclasses.asdict(event)) + "\n"
+def _resumed(game: Game, rounds: int, folder: Path) -> list[Event]:
+    """The events to keep, with `game` moved to just after them."""
+    start, *rest = events = read_events(folder / EVENTS)
+    assert isinstance(start, Start)
+    then = {"photos": start.images, "agents": list(start.captions), **start.settings}
+    now = {"photos": game._images, "agents": list(game._now.agents), **game._settings.model_dump(mode="json")}
+    if changed := [name for name in now if then.get(name) != now[name]]:
+        raise PolycaptionError(f"{folder}: was begun with other settings ({changed[0]}), so it cannot be resumed")
+    if (folder / AGENTS).exists():
+        if (played := sum(isinstance(event, RoundSummary) for event in rest)) != rounds:
+            raise PolycaptionError(f"{folder}: ended after round {played}; play on in a new run, with its agents")
+        return events
+    if not (folder / _POSITION).exists():
+        return []
+    position = load_position(folder / _POSITION, game._now)
+    if position.round > rounds:
+        raise PolycaptionError(f"{folder}: is past round {rounds} already; ask for {position.round} rounds or more")
+    game._go_on_from(position)
+    return [event for event in events if isinstance(event, Start) or event.round <= position.round]
+
+
+def event_lines(events: Iterable[Event]) -> str:
+    return "".join(json.dumps(dataclasses.asdict(event)) + "\n" for event in events)
+
+
+def read_events(path: Path) -> list[Event]:
+    """A run's events, the start first. A last line that a killed game left unfinished is not one."""
+    events = []
+    try:
+        lines = path.read_bytes().splitlines(keepends=True)
+    except OSError as error:
+        raise PolycaptionError(f"{path}: {cause(error)}") from error
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            content = json.loads(line)
+            if (version := content.get("version", 0)) > RUN_VERSION:
+                raise PolycaptionError(f"{path}: has format version {version}; upgrade Polycaption to open it")
+            events.append(_KINDS[content["type"]].validate_python(content))
+        except (ValidationError, ValueError, LookupError, AttributeError, TypeError) as error:
+            if line.endswith(b"\n") or not events:
+                raise PolycaptionError(f"{path}: line {number} is not an event of a game ({cause(error)})") from error
+    if not events or not isinstance(events[0], Start):
+        raise PolycaptionError(f"{path}: does not begin with the start of a game")
+    return events

@@ -2,9 +2,13 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+
+from polycaption.core._errors import PolycaptionError, cause
 
 Rule = Literal["mh", "always", "never"]
+Preset = Literal["default", "paper"]
+Teacher = Literal["blip", "hbop"]
 
 
 class _Settings(BaseModel):
@@ -23,6 +27,8 @@ class Architecture(_Settings):
     prefix: PositiveInt = 4
     lora_rank: PositiveInt = 8
     lora_alpha: PositiveFloat = 16
+    longest: PositiveInt = 30
+    """The most tokens in a caption."""
 
 
 class Proposing(_Settings):
@@ -31,6 +37,8 @@ class Proposing(_Settings):
     temperatures: tuple[NonNegativeFloat, ...] = Field(default=(0.7, 0.35, 0.001), min_length=1)
     top_p: float = Field(default=0.8, gt=0, le=1)
     repetition_penalty: float = Field(default=1.7, ge=1)
+    guidance: NonNegativeFloat = 3.0
+    """How strongly the agent's lexicon favours the words that fit the photo."""
 
 
 class Replay(_Settings):
@@ -41,17 +49,20 @@ class Replay(_Settings):
 
 
 class Learning(_Settings):
-    """Line 25 of Algorithm 1."""
+    """Lines 24 to 31 of Algorithm 1."""
 
     epochs: PositiveInt = 2
     least_steps: PositiveInt = 8  # so that a game on a handful of photos teaches something too
     batch_size: PositiveInt = 24
     replay_batch_size: PositiveInt = 8
+    outputs_batch_size: PositiveInt = 4  # for the term on past outputs, which takes a pass of the past networks too
+    dropout: float = Field(default=0, ge=0, lt=1)  # on LoRA's inputs
     noise: NonNegativeFloat = 0.5
     decoder_rate: PositiveFloat = 7e-4
     encoder_rate: PositiveFloat = 1e-4
+    image_rate: PositiveFloat = 1e-5
     decoder_replay: Replay = Replay(outputs=0.05, captions=0.5)
-    encoder_replay: Replay = Replay(outputs=0.5, captions=0.5)
+    encoder_replay: Replay = Replay(outputs=0.5, captions=0.5)  # for the image side too
 
 
 class GameSettings(_Settings):
@@ -60,3 +71,31 @@ class GameSettings(_Settings):
     seed: int = 0
     proposing: Proposing = Proposing()
     learning: Learning = Learning()
+    learn_images: bool = False
+    teacher: Teacher | None = None
+
+
+_TABLE_2 = Learning(
+    epochs=10,
+    least_steps=1,
+    batch_size=40,
+    replay_batch_size=40,
+    outputs_batch_size=40,
+    dropout=0.1,
+    noise=0,
+    decoder_rate=1e-4,
+    encoder_rate=1e-6,
+    image_rate=1e-6,
+    decoder_replay=Replay(outputs=0.05, captions=0.05),
+    encoder_replay=Replay(outputs=0.05, captions=0.05),
+)
+PRESETS = {"default": GameSettings(), "paper": GameSettings(proposing=Proposing(guidance=0), learning=_TABLE_2)}
+
+
+def game_settings(preset: str = "default", **changes: object) -> GameSettings:
+    if preset not in PRESETS:
+        raise PolycaptionError(f"unknown preset '{preset}': choose from {', '.join(PRESETS)}")
+    try:
+        return GameSettings.model_validate(PRESETS[preset].model_dump() | changes)
+    except ValidationError as error:
+        raise PolycaptionError(cause(error)) from error

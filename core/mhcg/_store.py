@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from polycaption.core._device import device
+from polycaption.core._device import device, seeded
 from polycaption.core._errors import PolycaptionError, cause
 from polycaption.core._files import checked, read_json, require_unused, staged
 from polycaption.core._photos import Location
@@ -17,8 +17,9 @@ from polycaption.core.mhcg._agent import Agent, Memory, Networks
 from polycaption.core.mhcg._settings import Architecture
 from polycaption.core.mhcg._training import own_weights
 
-_FORMAT, _VERSION = "polycaption-agent", 1
+_FORMAT, _VERSION = "polycaption-agent", 2
 _LATENTS, _VOCABULARY = "memory.latents", "decoder.vocabulary"
+_MOST_REMEMBERED = 5000  # as in the authors' code
 _SHIPPED = Path(str(files("polycaption.checkpoints")))
 
 
@@ -31,6 +32,7 @@ class _Manifest(_Header):
     architecture: Architecture
     history: tuple[dict[str, Any], ...]
     memory_captions: tuple[str, ...] = Field(min_length=1)
+    memory_heard: NonNegativeInt = 0
 
 
 def shipped_agents() -> list[str]:
@@ -50,7 +52,7 @@ def load_agent(agent: Location) -> Agent:
     manifest = checked(content, _Manifest, path, "an agent")
     networks = Networks(manifest.architecture)
     latents = _load_weights(folder / "weights.safetensors", networks, manifest)
-    memory = Memory(latents, manifest.memory_captions)
+    memory = Memory(latents, manifest.memory_captions, manifest.memory_heard)
     return Agent(folder.resolve().name, manifest.architecture, networks, memory, manifest.history)
 
 
@@ -60,30 +62,48 @@ def _load_weights(path: Path, networks: Networks, manifest: _Manifest) -> torch.
         stored = load_file(path)
     except (OSError, SafetensorError) as error:
         raise PolycaptionError(f"{path}: cannot be read ({cause(error)})") from error
-    if _VOCABULARY in stored:
-        networks.decoder.vocabulary = torch.empty_like(stored[_VOCABULARY], device=device())
-    latents = torch.empty(len(manifest.memory_captions), manifest.architecture.dim, device=device())
-    for name, target in _tensors(networks, latents).items():
-        if name not in stored or stored[name].shape != target.shape:
-            raise PolycaptionError(f"{path}: does not belong to the agent.json beside it ({name} differs)")
-        target.copy_(stored[name])
-    return latents
+    if manifest.version == 1:  # which had no image decoder. Latents are close to observations, so a plain one fits.
+        networks.image_decoder.start(seeded(0))
+        stored |= networks.image_decoder.state_dict(prefix="image_decoder.")
+    try:
+        fill(networks, stored)
+        return _like(stored, _LATENTS, (len(manifest.memory_captions), manifest.architecture.dim)).float().to(device())
+    except LookupError as error:
+        raise PolycaptionError(f"{path}: does not belong to the agent.json beside it ({cause(error)})") from error
+
+
+def fill(networks: Networks, stored: dict[str, torch.Tensor]) -> None:
+    """Raises LookupError if a tensor is missing or does not fit."""
+    vocabulary = stored.get(_VOCABULARY, torch.empty(0)).flatten().long()
+    if not len(vocabulary) or not 0 <= vocabulary.min() <= vocabulary.max() < len(networks.decoder.language.say):
+        raise LookupError(f"{_VOCABULARY} differs")
+    networks.decoder.vocabulary = torch.empty_like(vocabulary, device=device())
+    for name, target in network_tensors(networks).items():
+        target.copy_(_like(stored, name, target.shape))
+
+
+def _like(stored: dict[str, torch.Tensor], name: str, shape: tuple[int, ...]) -> torch.Tensor:
+    if name not in stored or stored[name].shape != shape:
+        raise LookupError(f"{name} differs")
+    return stored[name]
 
 
 def save_agent(agent: Agent, folder: Location) -> None:
     """Write the agent to a new folder, whole or not at all. Weights are kept in half precision."""
     folder = Path(folder)
     require_unused(folder)
+    memory = _whole_memory(agent)
     manifest = _Manifest(
         format=_FORMAT,
         version=_VERSION,
         architecture=agent.architecture,
         history=agent.history,
-        memory_captions=agent.memory.captions,
+        memory_captions=memory.captions,
+        memory_heard=memory.heard,
     )
     tensors = {
         name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
-        for name, tensor in _tensors(agent.networks, agent.memory.latents).items()
+        for name, tensor in {**network_tensors(agent.networks), _LATENTS: memory.latents}.items()
     }
     with staged(folder) as scratch:
         scratch.mkdir()
@@ -91,6 +111,16 @@ def save_agent(agent: Agent, folder: Location) -> None:
         (scratch / "weights.safetensors").write_bytes(save(tensors))
 
 
-def _tensors(networks: Networks, latents: torch.Tensor) -> dict[str, torch.Tensor]:
+def _whole_memory(agent: Agent) -> Memory:
+    """With what it holds from its game, which a later game must not make it forget either."""
+    parts = [part for part in (agent.memory, agent.held) if part]
+    captions = [caption for part in parts for caption in part.captions]
+    kept = torch.linspace(0, len(captions) - 1, min(len(captions), _MOST_REMEMBERED)).round().long().tolist()
+    heard = sum(i >= len(agent.memory.captions) - agent.memory.heard for i in kept)
+    return Memory(torch.cat([part.latents for part in parts])[kept], tuple(captions[i] for i in kept), heard)
+
+
+def network_tensors(networks: Networks) -> dict[str, torch.Tensor]:
+    """All that is an agent's own, by name. Writing to these tensors changes the networks."""
     buffers = {name: buffer for name, buffer in networks.named_buffers() if not name.startswith("decoder.model.")}
-    return {**own_weights(networks), **buffers, _LATENTS: latents}
+    return {**own_weights(networks), **buffers}

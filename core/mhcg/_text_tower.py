@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn.functional import normalize
 from transformers import AutoModel, AutoTokenizer
 
-from polycaption.core._backbone import siglip
+from polycaption.core._backbone import backbone
 from polycaption.core._device import seeded
 from polycaption.core._hub import MINILM, SIGLIP, pretrained, shared
 from polycaption.core._progress import track
@@ -57,15 +57,15 @@ def _load_shipped(folder: Path) -> TextTower:
     return tower
 
 
-def embed_captions(backbone: str, captions: Sequence[str]) -> torch.Tensor:
-    """Embeddings by the distilled tower, or by the text tower of the SigLIP model named `backbone`."""
-    return (shared(_load_shipped, MINILM) if backbone == DISTILLED else siglip(backbone)).embed_texts(captions)
+def embed_captions(tower: str, captions: Sequence[str]) -> torch.Tensor:
+    """Embeddings by the distilled tower, or by the text tower of the backbone named `tower`."""
+    return (shared(_load_shipped, MINILM) if tower == DISTILLED else backbone(tower)).embed_texts(captions)
 
 
 def distil(texts: Sequence[str], folder: Path, out: Path, *, epochs: int, seed: int) -> TextTower:
     """Train a tower on the sentence encoder in `folder` to give SigLIP's embeddings of `texts`. It sees no photo."""
     generator = seeded(seed)
-    targets = siglip(SIGLIP).embed_texts(texts)
+    targets = backbone(SIGLIP).embed_texts(texts)
     tower = TextTower(folder, targets.shape[1])
     targets = targets.to(tower.head.weight.device)
     centre = targets.mean(0)

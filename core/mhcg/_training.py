@@ -1,6 +1,7 @@
 """What every training loop here shares: seeded weights, LoRA, batches and the optimiser's schedule."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import peft
 import torch
@@ -19,6 +20,23 @@ def with_lora(base: nn.Module, layers: list[str], rank: int, alpha: float, *, tr
     return peft.inject_adapter_in_model(config, copy_sharing_frozen(base)).eval()
 
 
+@contextmanager
+def dropping_out(module: nn.Module, share: float, generator: torch.Generator) -> Iterator[None]:
+    """Dropout on the inputs of `module`'s LoRA. peft's own would draw from the generator that all visitors share."""
+
+    def drop(_: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        (x,) = inputs
+        return x * (torch.rand(x.shape, generator=generator) >= share).to(x.device) / (1 - share)
+
+    factors = [part for name, part in module.named_modules() if share and name.endswith("lora_A.default")]
+    hooks = [factor.register_forward_pre_hook(drop) for factor in factors]
+    try:
+        yield
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
 def initialise(module: nn.Module, generator: torch.Generator) -> None:
     """Draw the weights that can learn from `generator`. LoRA's second factor starts at zero, as do biases."""
     for name, parameter in module.named_parameters():
@@ -30,6 +48,11 @@ def initialise(module: nn.Module, generator: torch.Generator) -> None:
 def own_weights(module: nn.Module) -> dict[str, torch.Tensor]:
     """The parameters that can learn, by name: all that has to be stored of a module built on a frozen model."""
     return {name: parameter.data for name, parameter in module.named_parameters() if parameter.requires_grad}
+
+
+def jittered(z: torch.Tensor, noise: float, generator: torch.Generator) -> torch.Tensor:
+    """Noise keeps a decoder from learning a few hundred latents by heart."""
+    return z + noise * torch.randn(z.shape, generator=generator).to(z.device)
 
 
 def batches(lengths: Sequence[int], size: int, epochs: int, generator: torch.Generator) -> list[list[int]]:

@@ -1,0 +1,85 @@
+"""What both of MHCG's experiments do: play games and caption photos, each only once."""
+
+import dataclasses
+import hashlib
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from polycaption.core._photos import Photo
+from polycaption.core.experiments._journal import Journal, fingerprint
+from polycaption.core.mhcg._agent import Agent
+from polycaption.core.mhcg._events import Event
+from polycaption.core.mhcg._game import Game
+from polycaption.core.mhcg._run import AGENTS, EVENTS, read_events, record
+from polycaption.core.mhcg._settings import GameSettings
+from polycaption.core.mhcg._store import load_agent, network_tensors
+
+
+class Captioner(Protocol):
+    def best_captions(self, photos: Sequence[Photo]) -> list[str]: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Entrant:
+    """A row of a table."""
+
+    key: list[object]
+    """All that its captions depend on."""
+    make: Callable[[], Captioner]
+
+
+def entrant(agent: Agent) -> Entrant:
+    return Entrant([agent_key(agent)], lambda: agent)
+
+
+def agent_key(agent: Agent) -> str:
+    digest = hashlib.sha256(repr(agent.memory.captions).encode())
+    for tensor in network_tensors(agent.networks).values():
+        digest.update(tensor.cpu().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def photos_key(photos: Sequence[Path]) -> str:
+    return fingerprint([hashlib.sha256(photo.read_bytes()).hexdigest() for photo in photos])
+
+
+def captions_of(journal: Journal, who: Entrant, photos: Sequence[Path]) -> list[str]:
+    return journal.once(["captions", who.key, photos_key(photos)], lambda: who.make().best_captions(photos))
+
+
+def relative_time(who: Entrant, baseline: Agent, photos: Sequence[Path], pairs: int = 3) -> float:
+    """The time to caption `photos` over the `baseline`'s: the median of paired runs, after one that warms up."""
+
+    def seconds(captioner: Captioner, chunk: Sequence[Path]) -> float:
+        start = time.perf_counter()
+        captioner.best_captions(chunk)
+        return time.perf_counter() - start
+
+    own = who.make()
+    ratios = [
+        seconds(own, photos[i :: pairs + 1]) / seconds(baseline, photos[i :: pairs + 1]) for i in range(pairs + 1)
+    ]
+    return sorted(ratios[1:])[pairs // 2]
+
+
+def played(
+    journal: Journal, name: str, photos: Sequence[Path], agents: Sequence[Agent], settings: GameSettings, rounds: int
+) -> tuple[list[Agent], list[Event]]:
+    """The agents after a game and its events. It is an ordinary run, in the experiment's runs/."""
+    key = [list(map(agent_key, agents)), photos_key(photos), settings.model_dump(mode="json"), rounds]
+    folder = journal.folder("runs") / f"{name}-{fingerprint(key)[:8]}"
+    game = Game._between(photos, agents, settings)
+    if not (folder / AGENTS).exists():
+        deque(record(game, rounds, folder, resume=True), maxlen=0)
+    return [load_agent(folder / AGENTS / own) for own in game._now.agents], read_events(folder / EVENTS)
+
+
+def changed(settings: GameSettings, changes: dict[str, Any]) -> GameSettings:
+    """`changes` may reach into the groups of settings: {"learning": {"epochs": 1}}."""
+    values = settings.model_dump()
+    return GameSettings.model_validate(
+        values | {name: values[name] | new if isinstance(new, dict) else new for name, new in changes.items()}
+    )

@@ -1,0 +1,84 @@
+import json
+
+import pytest
+from conftest import KNOWS, drawing
+
+from polycaption.core.experiments import _baselines, _games
+from polycaption.core.mhcg._agent import Agent
+
+COLOURS = [colour for own in KNOWS.values() for colour in own]
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    """A folder of squares, with a file that has both their labels and their captions."""
+
+    def make(name, seed):
+        (folder := tmp_path / name).mkdir()
+        for colour in COLOURS:
+            drawing(colour, seed).save(folder / f"{colour}.png")
+        coco = {
+            "images": [{"id": i, "file_name": f"{colour}.png"} for i, colour in enumerate(COLOURS)],
+            "categories": [{"id": i, "name": colour} for i, colour in enumerate(COLOURS)],
+            "annotations": [
+                {"image_id": i, "category_id": i, "caption": f"A {colour} square."} for i, colour in enumerate(COLOURS)
+            ],
+        }
+        (file := tmp_path / f"{name}.json").write_text(json.dumps(coco))
+        return folder, file
+
+    return make
+
+
+def test_evaluate_scores_agents_and_caption_files_alike(run, agents, labelled, tmp_path):
+    folder, file = labelled("test", 50)
+    run("caption", folder, "--agent", agents[0], "-n", 1, "--out", written := tmp_path / "ann.jsonl")
+    flags = ["--images", folder, "--instances", file, "--captions", file, "--scores", "SigLIP", "BLIP", "PAC-S"]
+    status, out, _ = run("evaluate", agents[0], written, file, *flags, "--out", tmp_path / "scores.json")
+    ann, hers, gold = json.loads((tmp_path / "scores.json").read_text())["scores"].values()
+    assert status == 0
+    assert ann == hers
+    assert (ann["OR"]["value"], gold["OR"]["value"]) == (0.5, 1)
+    assert "PAC-S is unavailable: it needs its authors' weights" in out
+
+
+def test_the_category_experiment_tunes_apart_reports_all_and_resumes(
+    run, agents, photos, labelled, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(_baselines.GRIDS, "fine-tune", [{"rate": 0.01}, {"rate": 1}])
+    monkeypatch.setitem(_baselines.GRIDS, "distillation", [{"rate": 1}])
+    test, tune = labelled("test", 50), labelled("tune", 60)
+    (sides := tmp_path / "sides.json").write_text(json.dumps({"a": KNOWS["ann"]}))
+    command = ["experiment", "categories", "--agents", *agents, "--topline", agents[0], "--sides", sides, "--rounds", 1]
+    command += ["--images", photos, "--test", *test, "--synonyms-from", tune[1], "--out", out := tmp_path / "out"]
+    assert "is a test photo" in run(*command, "--tune", *test)[2][0]
+
+    command += ["--tune", *tune, "--ablations", "no-replay"]
+    status, printed, _ = run(*command)
+    results = json.loads((out / "results.json").read_text())
+    both = [f"{method} {name}" for method in ("pretrain", "MHCG", "fine-tune", "distillation") for name in KNOWS]
+    assert status == 0
+    assert set(results["scores"]) == {"topline ann", "averaging", "ties", "ensemble", "packllm", *both}
+    assert list(results["ablations"]) == ["short ann", "short bob", "no-replay ann", "no-replay bob"]
+    assert [results["scores"]["pretrain bob"][f"recall {name}"]["value"] for name in KNOWS] == [0, 1]
+    assert results["f1_by_category"]["pretrain ann"][2:] == [0, 0]
+    assert (out / "figure3.png").stat().st_size
+
+    monkeypatch.setattr(Agent, "best_captions", None)
+    monkeypatch.setattr(_games, "record", None)
+    assert run(*command, "--resume")[:2] == (0, printed)
+
+
+def test_the_dataset_experiment_crosses_agents_and_datasets(run, agents, photos, labelled, tmp_path):
+    tests = [part for name, seed in (("one", 50), ("two", 60)) for part in ("--test", name, *labelled(name, seed))]
+    command = ["experiment", "datasets", "--agents", *agents, "--images", photos, "--out", out := tmp_path / "out"]
+    assert "give --test twice" in run(*command, *tests[:4])[2][0]
+    status, printed, _ = run(*command, *tests, "--scores", "BLEU-4", "BLIP", "RefPAC-S")
+    cross, own = printed.split("## Table 4")
+    assert status == 0
+    assert all(f"MHCG {row}" in cross and f"MHCG {row}" not in own for row in ("ann on two", "bob on one"))
+    assert "RefPAC-S is unavailable" in own
+    curves = json.loads((out / "results.json").read_text())["joint_log_likelihood"]
+    assert curves["MHCG ann"][0] == curves["fine-tune ann"][0]
+    assert curves["MHCG ann"][1] > curves["fine-tune ann"][1]
+    assert len((out / "captions/MHCG-ann.jsonl").read_text().splitlines()) == 8
