@@ -25,7 +25,7 @@ def run_experiment(
     """The content of results.json, and each row's captions. `tests` are of each agent's own dataset, in order."""
     journal = contest.journal
     rows = {f"pretrain {agent.name}": agent for agent in contest.agents}
-    curves = {}
+    curves: dict[str, list[float]] = {}
     for method, rule in (("fine-tune", "always"), ("MHCG", "mh")):
         settings = changed(contest.settings, {"rule": rule})
         after, events = played(journal, method, contest.photos, contest.agents, settings, contest.rounds)

@@ -15,6 +15,7 @@ LEFT_OUT = "person"
 """As in the authors' code: both sides of the split know people, and captions have too many words for them."""
 NAMES = ("OP", "OR", "OF1", "CP", "CR", "CF1")
 _SYNONYMS = 5
+_LEAST_LIKENESS = 0.65  # a small corpus has no five synonyms of "fork", and would offer "head"
 
 
 def synonyms(categories: Sequence[Category], corpus: Iterable[str]) -> dict[str, list[str]]:
@@ -30,7 +31,10 @@ def synonyms(categories: Sequence[Category], corpus: Iterable[str]) -> dict[str,
     nearest = likeness.argmax(1)
     result = {}
     for column, name in enumerate(names):
-        own = sorted(np.flatnonzero(nearest == column), key=lambda row: -likeness[row, column])
+        own = sorted(
+            np.flatnonzero((nearest == column) & (likeness[:, column] >= _LEAST_LIKENESS)),
+            key=lambda row: -likeness[row, column],
+        )
         result[name] = list(dict.fromkeys([name, *(phrases[row] for row in own[:_SYNONYMS])]))
     return result
 

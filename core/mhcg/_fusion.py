@@ -55,7 +55,7 @@ def _merged(
             change = combine(own.get_delta_weight("default"), its.get_delta_weight("default"))
             base = own.get_base_layer()
             base.weight = nn.Parameter(base.weight + change.detach(), requires_grad=False)
-            own.lora_B["default"].weight.data.zero_()
+            own.get_parameter("lora_B.default.weight").data.zero_()
     theirs = network_tensors(other.networks)
     for name, tensor in network_tensors(merged.networks).items():
         if tensor.is_floating_point() and "lora_" not in name:
