@@ -19,7 +19,7 @@ from polycaption.core._photos import find_photos, read_photo
 from polycaption.core._progress import reporting
 from polycaption.core.hbop import _scene
 from polycaption.core.hbop._blip import blip
-from polycaption.core.hbop._hierarchy import build_hierarchy
+from polycaption.core.hbop._hierarchy import Grouping, build_hierarchy
 from polycaption.core.hbop._masks import Masks, sam
 from polycaption.core.hbop._paper import PROMPT, chosen_regions
 
@@ -51,7 +51,7 @@ def plain(photo: Image.Image) -> None:
     boxes = torch.tensor([mask["bbox"] for mask in found]).reshape(-1, 4) / torch.tensor(photo.size * 2)
     boxes[:, 2:] += boxes[:, :2]
     pixels = torch.from_numpy(np.array([mask["segmentation"] for mask in found]))
-    regions = build_hierarchy(Masks(pixels, boxes, torch.tensor([mask["predicted_iou"] for mask in found])))
+    regions = build_hierarchy(Masks(pixels, boxes, torch.tensor([mask["predicted_iou"] for mask in found])), Grouping())
     model = blip()
     patches, ids = model.embed(photo)[1:], torch.tensor([model.prompt_ids(PROMPT)], device=model.model.device)
     for region in chosen_regions(regions, 5):

@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 
 from polycaption.core._files import staged
-from polycaption.core._photos import Photo, read_photo
+from polycaption.core._photos import Photo, read_small
 from polycaption.core._progress import track
 
 OPEN_CLIP = "open_clip:"
@@ -52,7 +52,7 @@ class Backbone(ABC):
         return torch.stack([known[text] for text in texts])
 
     def _embed_photo(self, photo: Photo) -> torch.Tensor:
-        small = self.reduced(read_photo(photo))
+        small = self.reduced(read_small(photo)[0])
         key = _digest(small.tobytes())
         known = self._recall(key)
         return self._keep(key, self.encode_photo(small)) if known is None else known

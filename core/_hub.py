@@ -73,13 +73,15 @@ def _load(load: Callable[[Path], T], name: str, folder: Path) -> T:
         raise PolycaptionError(f"{folder}: cannot be loaded as the model {name} ({cause(error)})") from error
 
 
-def frozen(model: Module) -> Module:
-    return model.eval().requires_grad_(False).float().to(device())
+def frozen(model: Module, on: torch.device | None = None) -> Module:
+    return model.eval().requires_grad_(False).float().to(on or device())
 
 
 def pretrained(kind: Any, folder: Path | str) -> Any:
     """A frozen transformers model. Left to itself, transformers fills in missing weights at random."""
-    model, loading = kind.from_pretrained(folder, output_loading_info=True, use_safetensors=True)
+    model, loading = kind.from_pretrained(
+        folder, output_loading_info=True, use_safetensors=True, trust_remote_code=False
+    )
     if missing := loading["missing_keys"]:
         raise ValueError(f"its weights lack {min(missing)}")
     return frozen(model)

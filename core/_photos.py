@@ -1,51 +1,91 @@
 """The one photo reader, and finding photos in folders."""
 
+import contextlib
 import io
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from polycaption.core._errors import PhotoError, PolycaptionError, cause
-
-pillow_heif.register_heif_opener()
+from polycaption.core._progress import track
 
 Location = str | os.PathLike[str]
 Photo = Location | Image.Image
 SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+MOST_PIXELS = 250_000_000
+MODELS_SIDE = 1024
+"""No model sees more of a photo than this, along its longer side."""
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "PPM", "JPEG2000")  # EPS would run Ghostscript
+_TURN = Image.Transpose
+_UPRIGHT = {2: _TURN.FLIP_LEFT_RIGHT, 3: _TURN.ROTATE_180, 4: _TURN.FLIP_TOP_BOTTOM}
+_SIDEWAYS = {5: _TURN.TRANSPOSE, 6: _TURN.ROTATE_270, 7: _TURN.TRANSVERSE, 8: _TURN.ROTATE_90}
+
+pillow_heif.register_heif_opener()
+# Pillow refuses twice its setting, from the header alone, and warns from the setting on.
+Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def read_photo(photo: Photo) -> Image.Image:
     """The photo upright, in 8-bit sRGB, with anything transparent on white."""
+    return read_small(photo, None)[0]
+
+
+def read_small(photo: Photo, side: int | None = MODELS_SIDE) -> tuple[Image.Image, tuple[int, int]]:
+    """The same, reduced to fit a square of this `side`, and the upright photo's own size."""
     if isinstance(photo, Image.Image):
-        return _plain(photo)
+        return _upright(photo, photo.size, side)
     try:
-        with Image.open(photo) as image:
-            return _plain(image)
+        with Image.open(photo, formats=_FORMATS) as image:
+            size = image.size
+            if side and image.format in ("JPEG", "MPO"):  # these decode at down to an eighth of their size
+                image.draft(None, (side, side))
+            return _upright(image, size, side)
     except UnidentifiedImageError as error:
-        problem = "not a photo in a known format" if Path(photo).stat().st_size else "the file is empty"
+        problem = "not a photo in a known format, or damaged" if Path(photo).stat().st_size else "the file is empty"
         raise PhotoError(f"{photo}: {problem}") from error
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise PhotoError(f"{photo}: has more than {MOST_PIXELS // 10**6} megapixels; reduce it first") from error
+    except Exception as error:  # each decoder has errors of its own
         raise PhotoError(f"{photo}: {cause(error)}") from error
 
 
-def _plain(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
-    profile = image.info.get("icc_profile")
-    if image.mode.startswith("I;16"):  # Pillow's own conversion clips these at 255
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+def _upright(image: Image.Image, size: tuple[int, int], side: int | None) -> tuple[Image.Image, tuple[int, int]]:
+    image.load()  # which turns a TIFF, and drops its tag
+    turn = None
+    with contextlib.suppress(Exception):  # viewers, too, show a photo with a damaged EXIF block as it is stored
+        turn = (_UPRIGHT | _SIDEWAYS).get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    image = _in_srgb(image)
+    if turn is not None:
+        image = image.transpose(turn)
+    if side:
+        image.thumbnail((side, side), Image.Resampling.BICUBIC)
+    return image, (size[1], size[0]) if turn in _SIDEWAYS.values() else size
+
+
+def _in_srgb(image: Image.Image) -> Image.Image:
+    profile, grey, alpha = image.info.get("icc_profile"), Image.getmodebase(image.mode) == "L", None
+    if image.mode[0] in "IF":  # Pillow's own conversion clips these at 255
+        values = np.asarray(image)
+        white = next((top for top in (1, 255) if ";16" not in image.mode and values.max() <= top), 65535)
+        image = Image.fromarray((values * np.float32(255 / white)).round().clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+        image = image.convert("RGBA")
+        alpha = image.getchannel("A")
     if profile:
-        try:
+        image = image if image.mode in ("CMYK", "LAB") else image.convert("L" if grey else "RGB")
+        with contextlib.suppress(ImageCms.PyCMSError):  # a profile that does not fit the photo is as good as none
             srgb = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
-        except ImageCms.PyCMSError:
-            pass  # viewers, too, show a photo whose profile does not fit it as if it had none
     image = image.convert("RGB")
+    if alpha:
+        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
     image.info.clear()  # so that reading the result again changes nothing
     return image
 
@@ -73,9 +113,9 @@ def find_photos(paths: Iterable[Location]) -> list[Path]:
 def readable_photos(paths: Iterable[Location]) -> tuple[list[Path], list[str]]:
     """The photos at `paths` that can be read, and a message for each of the others. Raises if none can."""
     good, problems = [], []
-    for path in find_photos(paths):
+    for path in track("Reading photos", find_photos(paths)):
         try:
-            read_photo(path)
+            read_small(path, 64)
             good.append(path)
         except PhotoError as error:
             problems.append(str(error))

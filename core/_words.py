@@ -35,6 +35,10 @@ def _heads(words: list[str]) -> list[int]:
     ]
 
 
+def content_words(text: str) -> set[str]:
+    return {word for word in _words(text) if word not in _SMALL and word[0].isalpha()}
+
+
 def stems(text: str) -> set[str]:
     return set(map(_stem, _words(text)))
 

@@ -80,7 +80,7 @@ def with_regions(monkeypatch):
 
     def use(*levels):
         regions = [Region(level, torch.tensor([[0, 0, n / 10, 0.5]])) for n, level in enumerate(levels, 1)]
-        monkeypatch.setattr(_scene, "build_hierarchy", lambda masks: regions)
+        monkeypatch.setattr(_scene, "build_hierarchy", lambda masks, grouping: regions)
         monkeypatch.setattr(_scene, "_recent", type(_scene._recent)())
 
     return use

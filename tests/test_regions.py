@@ -7,8 +7,8 @@ from conftest import drawing
 from polycaption.core._device import seeded
 from polycaption.core._hub import SAM, model_folder, shared
 from polycaption.core.hbop import _sam
-from polycaption.core.hbop._hierarchy import Region, build_hierarchy
-from polycaption.core.hbop._masks import Masks, segment, without_specks
+from polycaption.core.hbop._hierarchy import Grouping, Region, build_hierarchy
+from polycaption.core.hbop._masks import Masks, features_of, segment, without_specks
 
 
 def masks_of(*boxes_and_scores):
@@ -38,7 +38,7 @@ def test_our_sam_agrees_with_transformers():
 
 @pytest.mark.parametrize(("size", "shape"), [((96, 64), (170, 256)), ((3000, 20), (8, 256))])
 def test_masks_span_the_photo(size, shape):
-    masks = segment(drawing("red", size=size))
+    masks = segment(features_of(drawing("red", size=size)))
     assert len(masks.pixels)
     assert masks.pixels.shape[1:] == shape
     assert masks.boxes.min() >= 0
@@ -61,16 +61,19 @@ def test_the_three_levels():
         (5, 5, 10, 10, 0.9),
         (70, 55, 76, 59, 0.9),
     )
-    regions = build_hierarchy(masks, top_k=3, clusters=2)
+    regions = build_hierarchy(masks, Grouping(top_k=3, clusters=2))
     assert boxes(regions, "global") == [(0, 0, 45, 45), (60, 60, 100, 100)]
     assert boxes(regions, "regional") == [(0, 0, 45, 45), (60, 55, 100, 100)]
     assert boxes(regions, "fine") == [(5, 5, 10, 10), (70, 55, 76, 59)]
-    assert len(boxes(build_hierarchy(masks, top_k=3, overlap=0.9), "global")) == 3
+    assert len(boxes(build_hierarchy(masks, Grouping(top_k=3, overlap=0.9)), "global")) == 3
 
 
 def test_fewer_masks_than_clusters():
-    assert build_hierarchy(masks_of()) == []
-    assert [region.level for region in build_hierarchy(masks_of((0, 0, 9, 9, 0.9)))] == ["global", "regional"]
+    assert build_hierarchy(masks_of(), Grouping()) == []
+    assert [region.level for region in build_hierarchy(masks_of((0, 0, 9, 9, 0.9)), Grouping())] == [
+        "global",
+        "regional",
+    ]
 
 
 def test_patches_are_chosen_by_box_row_by_row():

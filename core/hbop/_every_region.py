@@ -20,16 +20,16 @@ _MOST_PIECES = 3  # of a tag's word; more is a stutter, such as "girafrafe"
 _LEAST_TAG_SUPPORT = 4.0
 
 
-def grounded_hierarchy(scene: Scene, generator: torch.Generator) -> list[Caption]:
+def grounded_hierarchy(scene: Scene, generator: torch.Generator, dropped: list[Caption] | None = None) -> list[Caption]:
     """A region with nothing supported is left out. If that leaves none, the whole photo gets a caption."""
     plain = [region for region in scene.regions if scene.is_featureless(region)]
     others = [region for region in scene.regions if region not in plain]
     with working("Describing every region"):
-        captions = [
-            *map(scene.featureless, plain),
-            *_sentences(scene, [region for region in others if region.level != "fine"], generator),
-            *_tags(scene, [region for region in others if region.level == "fine"], generator),
-        ]
+        sentences = _sentences(scene, [region for region in others if region.level != "fine"], generator)
+        tags = _tags(scene, [region for region in others if region.level == "fine"], generator)
+    captions = [*map(scene.featureless, plain), *(caption for caption in sentences if not caption.flag), *tags]
+    if dropped is not None:
+        dropped += [caption for caption in sentences if caption.flag]
     in_order = sorted(captions, key=lambda caption: scene.regions.index(caption._region))
     return in_order or list(grounded_captions(scene, 1, generator))
 
@@ -40,7 +40,7 @@ def _sentences(scene: Scene, regions: Sequence[Region], generator: torch.Generat
     requests = [(region, Request(dimmed(region.patches(grid), 4), CLOSE_UP, 0.0, away, least=5)) for region in regions]
     claims = [(c.text, c.region) for c in written(scene.encoded, requests, Phrasing(0.7, max_length=19), generator)]
     checked = zip(claims, scene.checker.support(claims), strict=True)
-    return [scene.caption(*claim, support=support) for claim, support in checked if support >= LEAST_SUPPORT]
+    return [scene.caption(*claim, None if value >= LEAST_SUPPORT else "unsupported", value) for claim, value in checked]
 
 
 def _tags(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -> list[Caption]:

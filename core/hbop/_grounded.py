@@ -22,11 +22,13 @@ _AMPLE = 8.0  # ...unless it has this much
 _QUICK_SIDE = 288
 
 
-def grounded_captions(scene: Scene, n: int, generator: torch.Generator) -> Iterator[Caption]:
-    """The first is of the whole photo, and is given before SAM runs."""
+def grounded_captions(
+    scene: Scene, n: int, generator: torch.Generator, dropped: list[Caption] | None = None
+) -> Iterator[Caption]:
+    """The first is of the whole photo, and is given before SAM runs. Those that fail the check go to `dropped`."""
     phrasing = Phrasing(_PENALTY)
     whole = of_whole(scene.encoded, n, phrasing, generator)
-    yield from _chosen(scene, n, whole, lambda: of_regions(scene, phrasing, generator))
+    yield from _chosen(scene, n, whole, lambda: of_regions(scene, phrasing, generator), dropped)
 
 
 def whole_only_captions(scene: Scene, n: int, generator: torch.Generator) -> Iterator[Caption]:
@@ -43,7 +45,11 @@ def quick_captions(scene: Scene, n: int, generator: torch.Generator) -> Iterator
 
 
 def _chosen(
-    scene: Scene, n: int, candidates: list[Candidate], more: Callable[[], list[Candidate]] = list
+    scene: Scene,
+    n: int,
+    candidates: list[Candidate],
+    more: Callable[[], list[Candidate]] = list,
+    dropped: list[Caption] | None = None,
 ) -> Iterator[Caption]:
     if not candidates:
         yield scene.undescribed()
@@ -52,6 +58,8 @@ def _chosen(
     yield choice.first_caption()
     if n > 1:
         yield from choice.other_captions(n, more())
+    if dropped is not None:
+        dropped += choice.unsupported()
 
 
 class _Choice:
@@ -81,10 +89,16 @@ class _Choice:
                     return [self._caption(candidate) for candidate in chosen[1:]]
                 self._check(unchecked)
 
+    def unsupported(self) -> list[Caption]:
+        return [self._caption(candidate) for candidate, value in self._support.items() if value < self._least]
+
+    @property
+    def _least(self) -> float:
+        return min(self._support[self._first] - _SHORTFALL, _AMPLE)
+
     def _eligible(self, pool: Pool, n: int) -> dict[Candidate, float]:
         """The support of each candidate that may be chosen: as measured, or as expected."""
-        least = min(self._support[self._first] - _SHORTFALL, _AMPLE)
-        supported = {candidate: value for candidate, value in self._support.items() if value >= least}
+        supported = {candidate: value for candidate, value in self._support.items() if value >= self._least}
         if len(self._support) >= _CHECKS * n and pool.suffices(list(supported), n):
             return supported
         expected = float(np.mean(list(self._support.values())))

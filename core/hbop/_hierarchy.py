@@ -1,7 +1,7 @@
 """Section 3.2, the hierarchical composition module: masks become global, regional and fine regions."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from sklearn.cluster import KMeans
@@ -10,6 +10,15 @@ from torchvision.ops import nms
 from polycaption.core.hbop._masks import Masks
 
 Level = Literal["whole", "global", "regional", "fine"]
+
+
+class Grouping(NamedTuple):
+    """The defaults are appendix C.1's k, K and NMS threshold."""
+
+    top_k: int = 5
+    clusters: int = 5
+    overlap: float = 0.1
+    levels: tuple[Level, ...] = ("global", "regional", "fine")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +49,18 @@ class Region:
 WHOLE = Region("whole", torch.tensor([[0.0, 0.0, 1.0, 1.0]]))
 
 
-def build_hierarchy(masks: Masks, *, top_k: int = 5, clusters: int = 5, overlap: float = 0.1) -> list[Region]:
-    """M_G, M_R and M_F in that order, each largest first. The defaults are appendix C.1's k, K and NMS threshold."""
+def build_hierarchy(masks: Masks, grouping: Grouping) -> list[Region]:
+    """M_G, M_R and M_F in that order, each largest first."""
     if not len(masks.scores):
         return []
-    areas = masks.pixels.sum((1, 2))
+    areas, (top_k, clusters, overlap, levels) = masks.pixels.sum((1, 2)), grouping
 
     def survivors(indices: torch.Tensor) -> list[int]:
         return indices[nms(masks.boxes[indices], masks.scores[indices], overlap)].tolist()
 
     def regions(level: Level, groups: list[list[int]]) -> list[Region]:
         groups = sorted(groups, key=lambda group: -int(areas[group].sum()))
-        return [Region(level, masks.boxes[group], masks.pixels[group].any(0)) for group in groups]
+        return [Region(level, masks.boxes[group], masks.pixels[group].any(0)) for group in groups if level in levels]
 
     largest = survivors(areas.argsort(descending=True, stable=True)[:top_k])
     rest = [index for index in survivors(torch.arange(len(areas))) if index not in largest]
@@ -63,3 +72,15 @@ def build_hierarchy(masks: Masks, *, top_k: int = 5, clusters: int = 5, overlap:
         *regions("regional", [survivors((labels == label).nonzero()[:, 0]) for label in labels.unique()]),
         *regions("fine", [[index] for index in rest]),
     ]
+
+
+def parents(regions: list[Region]) -> list[int | None]:
+    """For each region, the place of the smallest region of a higher level that holds most of its mask."""
+    masks = [region.mask for region in regions if region.mask is not None]
+
+    def parent(child: int) -> int | None:
+        higher = (place for place in range(child) if regions[place].level != regions[child].level)
+        holders = (place for place in higher if (masks[place] & masks[child]).sum() > masks[child].sum() / 2)
+        return min(holders, key=lambda place: (int(masks[place].sum()), -place), default=None)
+
+    return list(map(parent, range(len(regions)))) if len(masks) == len(regions) else [None] * len(regions)

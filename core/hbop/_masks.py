@@ -38,20 +38,44 @@ def sam() -> Sam:
     return shared(_sam.load_sam, SAM)
 
 
+@dataclass(frozen=True)
+class Features:
+    """What SAM's image encoder makes of a photo, reduced to `width` and `height`."""
+
+    values: torch.Tensor
+    width: int
+    height: int
+
+    @torch.no_grad()
+    def prompted(self, points: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Logits (count, 3, rows, columns) and predicted IoUs (count, 3) at `points`, in shares of the photo."""
+        logits, predicted = _sam.decode(sam(), self.values, points * torch.tensor([self.width, self.height]) / _SIDE)
+        return logits[:, :, : self.height // 4, : self.width // 4].cpu(), predicted.cpu()
+
+
 @torch.no_grad()
-def segment(photo: Image.Image) -> Masks:
+def features_of(photo: Image.Image) -> Features:
     model = sam()
     width, height = (max(16, 4 * round(length / max(photo.size) * _SIDE / 4)) for length in photo.size)
     pixels = torch.from_numpy(np.array(photo.resize((width, height), Image.Resampling.BILINEAR))).permute(2, 0, 1)
     pixels = (pixels.to(model.device) - model.pixel_mean) / model.pixel_std
-    features = _sam.encode(model, pad(pixels, (0, -width % _PATCH, 0, -height % _PATCH))[None])
+    return Features(_sam.encode(model, pad(pixels, (0, -width % _PATCH, 0, -height % _PATCH))[None]), width, height)
 
-    extent = torch.tensor([width, height])
+
+def mask_at(features: Features, x: float, y: float) -> Masks:
+    """The one mask that SAM is surest of for a point, or none."""
+    logits, predicted = (part[0] for part in features.prompted(torch.tensor([[x, y]])))
+    shows = (logits > 0).float().mean((1, 2)) > _LEAST_AREA
+    best = predicted[shows].argsort(descending=True)[:1]
+    return _distinct(logits[shows][best], predicted[shows][best])
+
+
+def segment(features: Features) -> Masks:
+    extent = torch.tensor([features.width, features.height])
     points, found, scores = _coarse_to_fine(), [], []
     while len(points):
         batch, points = points[:_BATCH], points[_BATCH:]
-        logits, predicted = (part.cpu() for part in _sam.decode(model, features, batch * extent / _SIDE))
-        logits = logits[:, :, : height // 4, : width // 4]
+        logits, predicted = features.prompted(batch)
         areas = (logits > 0).float().mean((2, 3))
         good = (predicted > _LEAST_IOU) & (calculate_stability_score(logits, 0.0, 1.0) > _LEAST_STABILITY)
         found.append(logits[good & (areas > _LEAST_AREA)])

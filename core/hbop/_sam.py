@@ -12,6 +12,7 @@ from torch import nn
 from torch.nn.functional import interpolate, scaled_dot_product_attention
 from transformers import SamConfig
 
+from polycaption.core._device import device
 from polycaption.core._hub import frozen
 
 _RENAMES = [
@@ -71,7 +72,8 @@ def load_sam(folder: Path) -> modeling.Sam:
             name = re.sub(pattern, replacement, name)
         weights[name] = tensor
     sam.load_state_dict(weights, strict=True, assign=True)
-    return frozen(sam)
+    # SAM has given wrong masks on Apple's MPS.
+    return frozen(sam, torch.device("cpu") if device().type == "mps" else None)
 
 
 def encode(sam: modeling.Sam, pixels: torch.Tensor) -> torch.Tensor:

@@ -3,25 +3,28 @@
 import hashlib
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from PIL import Image
 
 from polycaption.core._hub import model_source
-from polycaption.core._photos import Photo, read_photo
+from polycaption.core._photos import Photo, read_small
 from polycaption.core._progress import working
 from polycaption.core.hbop._blip import Encoded, blip
-from polycaption.core.hbop._hierarchy import WHOLE, Level, Region, build_hierarchy
-from polycaption.core.hbop._masks import segment
+from polycaption.core.hbop._hierarchy import WHOLE, Grouping, Level, Region, build_hierarchy
+from polycaption.core.hbop._masks import Features, Masks, features_of, mask_at, segment
 from polycaption.core.hbop._support import Checker
 
+T = TypeVar("T")
 Box = tuple[int, int, int, int]
 
-_LONGEST_SIDE = 1024
 _KEPT = 4  # scenes; each holds about 50 MB
+_SEGMENTING = "Finding regions"
+_NEAR = 0.08
 _FLAT = 2.0  # of 255: the spread of a blank wall's pixels, JPEG's noise included
 
 
@@ -48,22 +51,49 @@ class Scene:
     """Reduced to what the models can use."""
     size: tuple[int, int]
     """Of the photo as it was given."""
+    grouping: Grouping = field(default_factory=Grouping)
+    _stages: dict[object, Any] = field(default_factory=dict, repr=False)
 
-    @cached_property
+    def regrouped(self, grouping: Grouping) -> "Scene":
+        """With another hierarchy of the same masks. The two share every slow stage."""
+        return replace(self, grouping=grouping)
+
+    def _stage(self, name: str, make: Callable[[], T]) -> T:
+        if name not in self._stages:
+            # Heat maps need gradients through these, which nothing made in a caller's inference mode can carry.
+            with torch.inference_mode(False), working(name):
+                self._stages.setdefault(name, make())
+        return self._stages[name]
+
+    @property
+    def is_segmented(self) -> bool:
+        return _SEGMENTING in self._stages
+
+    @property
     def regions(self) -> list[Region]:
-        with working("Finding regions"):
-            return build_hierarchy(segment(self.photo))
+        if self.grouping not in self._stages:
+            masks: Masks = self._stage(_SEGMENTING, lambda: segment(self._features))
+            self._stages.setdefault(self.grouping, build_hierarchy(masks, self.grouping))
+        return self._stages[self.grouping]
 
-    @cached_property
+    @property
+    def _features(self) -> Features:
+        return self._stage("Looking for edges", lambda: features_of(self.photo))
+
+    @property
     def encoded(self) -> Encoded:
-        # Heat maps need gradients through this, which nothing made in a caller's inference mode can carry.
-        with torch.inference_mode(False), working("Encoding the photo"):
-            model = blip()
-            return model.remember(model.embed(self.photo))
+        return self._stage("Encoding the photo", lambda: blip().remember(blip().embed(self.photo)))
 
-    @cached_property
+    @property
     def checker(self) -> Checker:
-        return Checker(self.photo)
+        return self._stage("Preparing the check", lambda: Checker(self.photo))
+
+    def region_at(self, x: float, y: float) -> Region:
+        """The thing at a point, in shares of the photo; or, where SAM finds none, what is near it."""
+        found = mask_at(self._features, x, y)
+        if len(found.scores):
+            return Region("regional", found.boxes, found.pixels[0])
+        return Region("regional", torch.tensor([[x - _NEAR, y - _NEAR, x + _NEAR, y + _NEAR]]).clamp(0, 1))
 
     def crop(self, region: Region) -> Image.Image:
         return self.photo.crop(_in_pixels(region, self.photo.size))
@@ -97,9 +127,7 @@ _lock = threading.Lock()
 
 def scene_of(photo: Photo) -> Scene:
     """The last few scenes are kept by content, so that explaining a caption does not encode its photo again."""
-    image = read_photo(photo)
-    size = image.size
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.BICUBIC)
+    image, size = read_small(photo)
     key = (hashlib.sha256(image.tobytes()).digest(), size, model_source())
     with _lock:
         _recent[key] = scene = _recent.pop(key, None) or Scene(image, size)

@@ -13,6 +13,7 @@ from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from polycaption.core._hub import pretrained, shared
+from polycaption.core.mhcg._precision import quicken
 from polycaption.core.mhcg._settings import Architecture
 from polycaption.core.mhcg._text_tower import DISTILLED
 from polycaption.core.mhcg._training import with_lora
@@ -32,6 +33,7 @@ class LanguageModel:
             if isinstance(getattr(module, "act", None), NewGELUActivation):
                 module.act = nn.GELU("tanh")  # the same function in one pass
         self.body: Any = model.base_model
+        quicken(self.body)
         self.read: torch.Tensor = model.get_input_embeddings().weight
         self.say: torch.Tensor = model.get_output_embeddings().weight
         end = model.config.eos_token_id
@@ -61,10 +63,10 @@ class TextDecoder(nn.Module):
         self._model_name, self.longest = architecture.language_model, architecture.longest
         self._english = architecture.text_backbone == DISTILLED
         base, width = self.language.body, self.language.read.shape[1]
-        kinds = {name: type(layer) for name, layer in base.named_modules() if isinstance(layer, nn.Linear | Conv1D)}
-        transposed = Conv1D in kinds.values()
+        layers = {name: layer for name, layer in base.named_modules() if isinstance(layer, nn.Linear | Conv1D)}
+        transposed = any(isinstance(layer, Conv1D) for layer in layers.values())
         self.model = with_lora(
-            base, list(kinds), architecture.lora_rank, architecture.lora_alpha, transposed=transposed
+            base, list(layers), architecture.lora_rank, architecture.lora_alpha, transposed=transposed
         )
         self.mapper = nn.Sequential(
             nn.Linear(architecture.dim, architecture.mapper_width),

@@ -54,7 +54,7 @@ def _merged(
         if isinstance(own, LoraLayer):
             change = combine(own.get_delta_weight("default"), its.get_delta_weight("default"))
             base = own.get_base_layer()
-            base.weight = nn.Parameter(base.weight + change.detach(), requires_grad=False)
+            base.weight = nn.Parameter((base.weight + change.detach()).to(base.weight), requires_grad=False)
             own.get_parameter("lora_B.default.weight").data.zero_()
     theirs = network_tensors(other.networks)
     for name, tensor in network_tensors(merged.networks).items():

@@ -19,6 +19,7 @@ from polycaption.core.mhcg._acceptance import judge
 from polycaption.core.mhcg._agent import Agent
 from polycaption.core.mhcg._events import Event, Judgement, Learned, RoundSummary, Start
 from polycaption.core.mhcg._learning import learn, learn_to_see
+from polycaption.core.mhcg._listener import Listener
 from polycaption.core.mhcg._position import Position
 from polycaption.core.mhcg._settings import GameSettings, Preset, Rule, Teacher, game_settings
 from polycaption.core.mhcg._store import load_agent, save_agent
@@ -114,6 +115,15 @@ class Game:
         """Write each agent, with what it has learned so far, to `folder`/NAME."""
         for name, agent in self._now.agents.items():
             save_agent(agent, Path(folder) / name)
+
+    def _listeners(self) -> dict[str, Listener]:
+        """As they are now, once the game has started."""
+        agents = self._now.agents.items()
+        return {name: Listener.of(a, self._observations[a.architecture.image_backbone]) for name, a in agents}
+
+    def _judgement_is_next(self) -> bool:
+        """Such a move takes no time."""
+        return bool(self._moves) and getattr(self._moves[0], "func", None) == self._judge
 
     def _start(self) -> Start:
         self._perceive()

@@ -26,6 +26,11 @@ class GeneralisedGaussian(NamedTuple):
         normaliser = self.shape.log() - math.log(2) - self.scale.log() - torch.lgamma(1 / self.shape)
         return (normaliser - distance**self.shape).sum(-1)
 
+    def spread_along(self, axes: torch.Tensor) -> torch.Tensor:
+        """The standard deviation along each of the unit-length `axes` (count, dim)."""
+        variance = self.scale**2 * (torch.lgamma(3 / self.shape) - torch.lgamma(1 / self.shape)).exp()
+        return (axes**2 @ variance).sqrt()
+
     def sample(self, generator: torch.Generator) -> torch.Tensor:
         seed = int(torch.randint(2**31, (), generator=generator))
         unit = scipy.stats.gennorm.rvs(self.shape.detach().cpu().numpy(), random_state=seed)

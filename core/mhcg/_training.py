@@ -17,7 +17,11 @@ def with_lora(base: nn.Module, layers: list[str], rank: int, alpha: float, *, tr
     peft's active adapter belongs to a whole tree. With one tree an adapter, nobody can see another's.
     """
     config = peft.LoraConfig(r=rank, lora_alpha=alpha, target_modules=layers, fan_in_fan_out=transposed)
-    return peft.inject_adapter_in_model(config, copy_sharing_frozen(base)).eval()
+    adapted = peft.inject_adapter_in_model(config, copy_sharing_frozen(base)).eval()
+    for parameter in adapted.parameters():
+        if parameter.requires_grad:  # peft gives it the precision of the layer that it adapts
+            parameter.data = parameter.data.float()
+    return adapted
 
 
 @contextmanager

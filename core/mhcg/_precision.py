@@ -1,0 +1,31 @@
+"""The language model's large products in bfloat16, on a CPU that has it. A game then takes about 0.6 of the time."""
+
+import torch
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+_LEAST_WEIGHTS = 2**18  # below this, converting costs what it saves
+
+
+class _Linear(nn.Linear):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        product = nn.functional.linear(x.to(self.weight.dtype), self.weight).float()
+        return product if self.bias is None else product + self.bias
+
+
+class _Conv1D(Conv1D):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.to(self.weight.dtype) @ self.weight + self.bias
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Without these instructions it is slower than float32."""
+    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def quicken(frozen: nn.Module) -> None:
+    """Inputs, outputs, and everything that learns stay in float32."""
+    for layer in frozen.modules():
+        quick = {nn.Linear: _Linear, Conv1D: _Conv1D}.get(type(layer))
+        if quick and layer.weight.numel() >= _LEAST_WEIGHTS and has_bfloat16(layer.weight.device):
+            layer.__class__, layer.weight.data = quick, layer.weight.bfloat16()
