@@ -17,7 +17,6 @@ from polycaption.core import Game
 from polycaption.core._device import seeded
 from polycaption.core._photos import find_photos
 from polycaption.core.mhcg._acceptance import judge
-from polycaption.core.mhcg._lexicon import guided
 from polycaption.core.mhcg._settings import Proposing
 from polycaption.core.mhcg._speaking import Solo, sample
 from polycaption.core.mhcg._text_tower import embed_captions
@@ -58,7 +57,7 @@ def plain(game: Game) -> None:
     """Lines 8 to 23, a judgement at a time, with the same models."""
     settings, generator = Proposing(), seeded(0)
     for speaker, listener in permutations(game._now.agents.values(), 2):
-        voice = guided(Uncached(speaker.networks.decoder), speaker.lexicon, settings.guidance)
+        voice = speaker.voice(settings, Uncached(speaker.networks.decoder))
         for photo, held in enumerate(game._now.held[listener.name]):
             for temperature in settings.temperatures:
                 u = torch.rand(1, speaker.architecture.longest + 1, generator=generator)

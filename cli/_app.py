@@ -2,16 +2,24 @@
 
 from argparse import Namespace
 
-from polycaption.cli._terminal import say
-from polycaption.core._photos import readable_photos
+from polycaption.cli._inputs import Inputs
+from polycaption.core._errors import PolycaptionError
 
 
 def run(arguments: Namespace) -> int:
-    photos, problems = readable_photos([arguments.images]) if arguments.images else ([], [])
-    for problem in problems:
-        say(f"{problem}; playing without it")
+    photos = Inputs("playing").photos([arguments.images]) if arguments.images else []
+    runs = [arguments.run] if arguments.run else []
+    for folders, file in (
+        (arguments.agents, "agent.json"),
+        (runs, "events.jsonl"),
+        (arguments.results, "results.json"),
+    ):
+        if lacking := [folder for folder in folders if not (folder / file).is_file()]:
+            raise PolycaptionError(f"{lacking[0]}: not a folder with {file}")
 
     from polycaption.viz._page import page, serve
+    from polycaption.viz._visitors import Offer
 
-    serve(page(photos), arguments.host, arguments.port, browser=not arguments.no_browser)
+    offer = Offer(photos, arguments.agents, arguments.run, arguments.results)
+    serve(page(offer), arguments.host, arguments.port, browser=not arguments.no_browser)
     return 0

@@ -73,6 +73,9 @@ def parser() -> argparse.ArgumentParser:
     add("--host", default="127.0.0.1", help="address to listen on (default: %(default)s)")
     add("--port", type=_port, default=7860, help="port to listen on (default: %(default)s)")
     add("--images", type=Path, metavar="DIR", help="photos for the game (default: the samples)")
+    add("--agents", nargs="+", type=Path, default=[], metavar="AGENT", help="folders to offer beside the shipped ones")
+    add("--run", type=Path, metavar="RUN", help="open on a replay of this run")
+    add("--results", nargs="+", type=Path, default=[], metavar="DIR", help="experiments to show beside ours")
     add("--no-browser", action="store_true", help="only print the address")
 
     add = command("caption", "Caption photos, a line of JSON for each", seeded=True).add_argument

@@ -3,17 +3,15 @@
 import contextlib
 import hashlib
 import json
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 import torch
 from PIL import Image
 
-from polycaption.core._files import staged
+from polycaption.core._files import cache_folder, staged
 from polycaption.core._photos import Photo, read_small
 from polycaption.core._progress import track
 
@@ -70,10 +68,6 @@ class Backbone(ABC):
         with contextlib.suppress(OSError), staged(self._entry(key)) as scratch:  # without a cache it is only slower
             np.save(scratch, embedding.numpy())
         return embedding
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("POLYCAPTION_CACHE") or platformdirs.user_cache_dir("polycaption"))
 
 
 def _digest(content: bytes) -> str:

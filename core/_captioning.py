@@ -1,7 +1,6 @@
 """Captioning and explaining a photo: the calls that the app, the command line and programs share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 
 import numpy as np
 import torch
@@ -35,7 +34,6 @@ METHOD_FUNCTIONS: dict[str, Method] = {
     "greedy": greedy_captions,
     "pnp": pnp_captions,
 }
-_HIERARCHIES = {"grounded": grounded_hierarchy, "paper": paper_hierarchy}
 
 
 def caption(
@@ -81,23 +79,42 @@ def captioner(
     method = method or DEFAULT_METHOD
     if method not in METHODS:
         raise PolycaptionError(f"unknown method '{method}': choose from {', '.join(METHODS)}")
-    if every_region and method not in _HIERARCHIES:
+    if every_region and method not in ("grounded", "paper"):
         raise PolycaptionError(f"the method '{method}' does not caption every region; 'grounded' and 'paper' do")
     if box is not None and (every_region or method != "grounded"):
         raise PolycaptionError("a box is one region, which the method 'grounded' captions: ask for no other")
     if box is not None and not (len(box) == 4 and box[0] < box[2] and box[1] < box[3]):
         raise PolycaptionError(f"the box {_shown(box)} must be X0,Y0,X1,Y1, with X0 below X1 and Y0 below Y1")
-    describe = METHOD_FUNCTIONS[method] if agent is None else partial(_agent_captions, load_agent(agent))
+    speaker = None if agent is None else load_agent(agent)
 
     def run(photo: Photo) -> Iterable[Caption]:
         scene = scene_of(photo)
         if box is not None:
             return box_captions(scene, _region(box, scene, photo), count, seeded(seed))
-        if scene.is_featureless():
-            return [scene.featureless()]
-        return _HIERARCHIES[method](scene, seeded(seed)) if every_region else describe(scene, count, seeded(seed))
+        if speaker and not scene.is_featureless():
+            return _agent_captions(speaker, scene, count, seeded(seed))
+        return region_captions(scene, method, seed) if every_region else scene_captions(scene, method, count, seed)
 
     return run
+
+
+def scene_captions(
+    scene: Scene, method: str, n: int, seed: int, dropped: list[Caption] | None = None
+) -> Iterable[Caption]:
+    """The candidates that `grounded` finds unsupported go to `dropped`."""
+    if scene.is_featureless():
+        return [scene.featureless()]
+    if method == "grounded":
+        return grounded_captions(scene, n, seeded(seed), dropped)
+    return METHOD_FUNCTIONS[method](scene, n, seeded(seed))
+
+
+def region_captions(scene: Scene, method: str, seed: int, dropped: list[Caption] | None = None) -> list[Caption]:
+    if scene.is_featureless():
+        return [scene.featureless()]
+    return (
+        paper_hierarchy(scene, seeded(seed)) if method == "paper" else grounded_hierarchy(scene, seeded(seed), dropped)
+    )
 
 
 def _shown(box: Sequence[float]) -> str:

@@ -10,11 +10,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import charset_normalizer
+import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from polycaption.core._errors import PolycaptionError, cause
 
 Record = TypeVar("Record", bound=BaseModel)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("POLYCAPTION_CACHE") or platformdirs.user_cache_dir("polycaption"))
 
 
 def read_text(path: Path) -> str:

@@ -19,6 +19,7 @@ BERT_MODEL = "FacebookAI/roberta-large"
 BASELINES = ("averaging", "ties", "ensemble", "packllm", "fine-tune", "distillation")
 ABLATIONS: dict[str, dict[str, object]] = {
     "no-lexicon": {"proposing": {"guidance": 0}},
+    "no-recall": {"proposing": {"recall": 0}},
     "no-replay": {"learning": {"decoder_replay": {"outputs": 0, "captions": 0}}},
     "one-judgement": {"proposing": {"temperatures": [0.7]}},
     "image-side": {"learn_images": True},

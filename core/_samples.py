@@ -29,6 +29,8 @@ SAMPLES = {
     "photographer": Sample("skimage", "data/camera.png", "Lav Varshney, CC0"),
     "rocket": Sample("skimage", "data/rocket.jpg", "SpaceX, public domain"),
 }
+UNSEEN = Sample("skimage", "data/motorcycle_right.png", SAMPLES["motorcycle"].credit)
+"""Not among the samples, so that agents who played on those can be asked about it."""
 
 
 def sample_photos() -> dict[str, Path]:

@@ -11,5 +11,6 @@ __all__ = ["build_app"]
 def build_app() -> "gr.Blocks":
     """The explorer on the sample photos, ready to `launch()`."""
     from polycaption.viz._page import page  # gradio takes seconds to import, and overlays do not need it
+    from polycaption.viz._visitors import Offer
 
-    return page([])
+    return page(Offer())

@@ -1,5 +1,6 @@
 """Regions and heat maps drawn over a photo."""
 
+import textwrap
 from collections.abc import Sequence
 
 import cv2
@@ -8,9 +9,15 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from pytorch_grad_cam.utils.image import show_cam_on_image
 
 from polycaption.core import Caption
+from polycaption.core.hbop._hierarchy import WHOLE, Region
 
 _COLOURS = ("#56b4e9", "#e69f00", "#2fcf9f", "#f0e442", "#e38fbd", "#ff7a33")  # after Okabe and Ito
-_SIDE = 640
+_BADGE, _LINE = 30, 26
+
+
+def fitted(photo: Image.Image, side: int = 640) -> Image.Image:
+    scale = side / max(photo.size)
+    return photo.resize((max(1, round(photo.width * scale)), max(1, round(photo.height * scale))))
 
 
 def heat_overlay(photo: Image.Image, heat: np.ndarray) -> Image.Image:
@@ -20,27 +27,60 @@ def heat_overlay(photo: Image.Image, heat: np.ndarray) -> Image.Image:
     return Image.fromarray(show_cam_on_image(pixels, stretched.clip(0, 1), use_rgb=True, colormap=cv2.COLORMAP_TURBO))
 
 
-def regions_overlay(photo: Image.Image, captions: Sequence[Caption]) -> Image.Image:
-    """Each caption's mask and box in a colour of its own, with its number from 1."""
-    scale = _SIDE / max(photo.size)
-    canvas = photo.resize((max(1, round(photo.width * scale)), max(1, round(photo.height * scale))))
-    colours = [_COLOURS[i % len(_COLOURS)] for i in range(len(captions))]
-    for caption, colour in zip(captions, colours, strict=True):
-        if (pixels := caption._region.mask) is not None:
-            mask = Image.fromarray(pixels.numpy()).convert("L").resize(canvas.size, Image.Resampling.BILINEAR)
-            canvas.paste(colour, mask=mask.point(lambda value: value * 0.45))
-            canvas.paste(colour, mask=mask.filter(ImageFilter.FIND_EDGES))
+def _in_pixels(box: Sequence[float], photo: Image.Image) -> list[float]:
+    return [share * length for share, length in zip(box, photo.size * 2, strict=True)]
 
-    draw, font, badge = ImageDraw.Draw(canvas), ImageFont.load_default(22), 30
-    boxes = [[value * scale for value in caption.box] for caption in captions]
-    for box, colour in zip(boxes, colours, strict=True):
-        draw.rectangle(box, outline=colour, width=3)
-    placed: list[tuple[float, float]] = []
-    for number, (box, colour) in enumerate(zip(boxes, colours, strict=True), 1):
-        x, y = min(box[0], canvas.width - badge), min(box[1], canvas.height - badge)
-        while any(abs(x - px) < badge and abs(y - py) < badge for px, py in placed) and x < canvas.width - 2 * badge:
-            x += badge
-        placed.append((x, y))
-        draw.rectangle((x, y, x + badge, y + badge), fill=colour)
-        draw.text((x + badge / 2, y + badge / 2), str(number), "black", font, anchor="mm")
+
+def _lit(photo: Image.Image, mask: Image.Image) -> Image.Image:
+    return Image.composite(photo, photo.point(lambda value: value * 0.3), mask)
+
+
+def mask_overlay(photo: Image.Image, region: Region, *, box: bool = True) -> Image.Image:
+    """The region outlined, and the rest darkened."""
+    if region is WHOLE:
+        return photo
+    if region.mask is None:
+        mask = Image.new("L", photo.size)
+        ImageDraw.Draw(mask).rectangle(_in_pixels(region.box, photo), 255)
+    else:
+        mask = Image.fromarray(region.mask.numpy()).convert("L").resize(photo.size, Image.Resampling.BILINEAR)
+    canvas = _lit(photo, mask)
+    canvas.paste(_COLOURS[3], mask=mask.filter(ImageFilter.FIND_EDGES))
+    for own in region.boxes.tolist() if box else ():
+        ImageDraw.Draw(canvas).rectangle(_in_pixels(own, photo), outline="white")
     return canvas
+
+
+def patches_overlay(photo: Image.Image, region: Region, grid: int) -> Image.Image:
+    chosen = Image.fromarray(region.patches(grid).view(grid, grid).numpy()).convert("L")
+    canvas = _lit(photo, chosen.resize(photo.size, Image.Resampling.NEAREST))
+    draw = ImageDraw.Draw(canvas, "RGBA")
+    for share in np.arange(1, grid) / grid:
+        for line in ((share, 0, share, 1), (0, share, 1, share)):
+            draw.line(_in_pixels(line, photo), "#ffffff70")
+    return canvas
+
+
+def poster(photo: Image.Image, captions: Sequence[Caption], heat: tuple[str, np.ndarray] | None) -> Image.Image:
+    """The captions' numbered boxes with the captions below, and beside them one text's heat map."""
+    lines = [(i, line) for i, c in enumerate(captions) for line in textwrap.wrap(f"{i + 1}. {c.text}", 64)]
+    width, font = max(photo.width, 640), ImageFont.load_default(19)
+    sheet = Image.new("RGB", (width * (2 if heat else 1), photo.height + _LINE * (max(len(lines), 4) + 1)), "#16161d")
+    sheet.paste(photo)
+    draw, placed = ImageDraw.Draw(sheet), list[tuple[float, float]]()
+    for i, caption in enumerate(captions):
+        box, colour = _in_pixels(caption._region.box, photo), _COLOURS[i % len(_COLOURS)]
+        draw.rectangle(box, outline=colour, width=3)
+    for i, caption in enumerate(captions):
+        x, y, *_ = _in_pixels(caption._region.box, photo)
+        while any(abs(x - px) < _BADGE and abs(y - py) < _BADGE for px, py in placed):
+            x += _BADGE
+        placed.append((x, y))
+        draw.rectangle((x, y, x + _BADGE, y + _BADGE), fill=_COLOURS[i % len(_COLOURS)])
+        draw.text((x + _BADGE / 2, y + _BADGE / 2), str(i + 1), "black", font, anchor="mm")
+    for row, (i, line) in enumerate(lines):
+        draw.text((12, photo.height + _LINE * (row + 0.5)), line, _COLOURS[i % len(_COLOURS)], font)
+    if heat:
+        sheet.paste(heat_overlay(photo, heat[1]), (width, 0))
+        draw.text((width + 12, photo.height + _LINE / 2), textwrap.fill(heat[0], 64), "white", font)
+    return sheet

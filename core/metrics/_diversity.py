@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import pdist
 
+from polycaption.core._sentences import sentence_embeddings
 from polycaption.core.metrics._references import bleu4, bleu_counts, words
 
 
@@ -37,3 +38,13 @@ def mutual_counts(captions: Sequence[str]) -> np.ndarray:
 def mbleu4(counts: np.ndarray) -> float:
     """From every photo's `mutual_counts`: the corpus BLEU-4 of each caption slot against the others, averaged."""
     return float(np.mean([bleu4(slot) for slot in counts.swapaxes(0, 1)]))
+
+
+def diversity(captions: Sequence[str]) -> dict[str, float]:
+    """Of two or more captions of one photo."""
+    return {
+        "distance": pair_distance(sentence_embeddings(captions)),
+        "Div-1": div_n(captions, 1),
+        "Div-2": div_n(captions, 2),
+        "mBLEU-4": mbleu4(mutual_counts(captions)[None]),
+    }

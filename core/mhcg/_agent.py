@@ -15,6 +15,7 @@ from polycaption.core._photos import Photo
 from polycaption.core.mhcg._decoder import TextDecoder
 from polycaption.core.mhcg._lexicon import Lexicon, guided, lexicon_of
 from polycaption.core.mhcg._probvlm import ProbVLM
+from polycaption.core.mhcg._recall import Recalling, Recollections, recollections_of
 from polycaption.core.mhcg._settings import Architecture, Proposing
 from polycaption.core.mhcg._speaking import Solo, Voice, sample
 from polycaption.core.mhcg._text_tower import embed_captions
@@ -62,15 +63,32 @@ class Agent:
     encoded: dict[str, torch.Tensor] = field(default_factory=dict, repr=False)
     """The text tower's embedding of each caption so far. In a game, agents with one tower share it."""
 
+    @property
+    def own_captions(self) -> tuple[str, ...]:
+        """Those of its buffer that are from before any game."""
+        return self.memory.captions[: len(self.memory.captions) - self.memory.heard]
+
+    @cached_property
+    def _from_games(self) -> Memory:
+        own, held = len(self.own_captions), self.held or Memory(self.memory.latents[:0], ())
+        return Memory(torch.cat([self.memory.latents[own:], held.latents]), self.memory.captions[own:] + held.captions)
+
     @cached_property
     def lexicon(self) -> Lexicon:
-        captions, own = self.memory.captions, len(self.memory.captions) - self.memory.heard
-        heard = captions[own:] + (self.held.captions if self.held else ())
-        return lexicon_of(captions[:own], heard, self.networks.decoder, self.architecture.text_backbone)
+        heard = self._from_games.captions
+        return lexicon_of(self.own_captions, heard, self.networks.decoder, self.architecture.text_backbone)
 
-    def voice(self, settings: Proposing) -> Voice:
-        solo = Solo(self.networks.decoder)
-        return guided(solo, self.lexicon, settings.guidance) if settings.guidance else solo
+    @cached_property
+    def recollections(self) -> Recollections:
+        """Only of games, where a judge has chosen the captions. Its own first drafts would make it worse."""
+        return recollections_of(self._from_games.latents, self._from_games.captions, self.networks.decoder)
+
+    def voice(self, settings: Proposing, unaided: Voice | None = None) -> Voice:
+        """Its decoder's, or another with the same vocabulary, with the help of its memory and its lexicon."""
+        voice = unaided or Solo(self.networks.decoder)
+        if settings.recall and self._from_games.captions:
+            voice = Recalling(voice, self.recollections, settings.recall)
+        return guided(voice, self.lexicon, settings.guidance) if settings.guidance else voice
 
     def observe(self, photos: Sequence[Photo]) -> torch.Tensor:
         """The observations o (photos, dim): the frozen backbone's embeddings."""

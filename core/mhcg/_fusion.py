@@ -14,14 +14,13 @@ from polycaption.core._photos import Photo
 from polycaption.core.mhcg._agent import Agent, Memory, best_captions
 from polycaption.core.mhcg._decoder import TextDecoder
 from polycaption.core.mhcg._learning import Lesson
-from polycaption.core.mhcg._lexicon import guided
 from polycaption.core.mhcg._settings import GameSettings, Proposing
 from polycaption.core.mhcg._speaking import Solo
 from polycaption.core.mhcg._store import network_tensors
 
 
 def _pooled(first: Agent, second: Agent) -> tuple[Agent, Agent]:
-    """Copies that each have the tokens and the lexicon of both, in one order."""
+    """Copies that each have the tokens and the memory of both, in one order."""
     if first.architecture != second.architecture:
         raise PolycaptionError(f"{first.name} and {second.name} differ in architecture, so only a game can fuse them")
     memories = first.memory, second.memory
@@ -75,7 +74,7 @@ class Ensemble:
         observations = self._agents[0].observe(photos)
         z = torch.cat([agent.latents(observations) for agent in self._agents], 1)
         duet = Duet([agent.networks.decoder for agent in self._agents], self._shares, self._temperature)
-        return best_captions(guided(duet, self._agents[0].lexicon, Proposing().guidance), z, self._score)
+        return best_captions(self._agents[0].voice(Proposing(), duet), z, self._score)
 
     def _score(self, z: torch.Tensor, captions: list[str]) -> list[float]:
         scores = (agent.score(own, captions) for agent, own in zip(self._agents, z.chunk(2, 1), strict=True))

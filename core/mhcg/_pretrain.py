@@ -14,7 +14,7 @@ from polycaption.core._errors import PolycaptionError
 from polycaption.core._hub import DISTILGPT2, SIGLIP
 from polycaption.core.mhcg._agent import Agent, Memory, Networks
 from polycaption.core.mhcg._decoder import TextDecoder, language_model, plain
-from polycaption.core.mhcg._settings import Architecture, Proposing
+from polycaption.core.mhcg._settings import UNAIDED, Architecture
 from polycaption.core.mhcg._text_tower import DISTILLED, embed_captions
 from polycaption.core.mhcg._training import batches, initialise, jittered, minimise
 
@@ -126,7 +126,7 @@ def _train_image_decoder(networks: Networks, z: torch.Tensor, images: torch.Tens
 def _own_words(agent: Agent, z: torch.Tensor, taught: set[str], generator: torch.Generator) -> Memory:
     """A buffer that can be handed on: the agent's own captions, less any that repeat a taught one word for word."""
     z = z[torch.randperm(len(z), generator=generator)[:_MEMORY]]
-    captions = agent.propose(z, [0.35] * len(z), Proposing(guidance=0), generator)
+    captions = agent.propose(z, [0.35] * len(z), UNAIDED, generator)
     # An agent that can only recite needs a buffer all the same.
     kept = [i for i, caption in enumerate(captions) if caption not in taught] or list(range(len(z)))
     return Memory(z[kept], tuple(captions[i] for i in kept))

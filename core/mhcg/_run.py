@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from polycaption.core._files import require_unused, staged, write_text
 from polycaption.core.mhcg._events import RUN_VERSION, Event, Judgement, Learned, RoundSummary, Start
 from polycaption.core.mhcg._game import Game
 from polycaption.core.mhcg._position import load_position, save_position
+from polycaption.core.mhcg._settings import GameSettings
 
 EVENTS, AGENTS, _POSITION = "events.jsonl", "agents", "position.safetensors"
 _KINDS: dict[str, TypeAdapter[Any]] = {k.type: TypeAdapter(k) for k in (Start, Judgement, Learned, RoundSummary)}
@@ -72,7 +73,7 @@ def event_lines(events: Iterable[Event]) -> str:
 
 def read_events(path: Path) -> list[Event]:
     """A run's events, the start first. A last line that a killed game left unfinished is not one."""
-    events = []
+    events: list[Event] = []
     try:
         lines = path.read_bytes().splitlines(keepends=True)
     except OSError as error:
@@ -84,10 +85,39 @@ def read_events(path: Path) -> list[Event]:
             content = json.loads(line)
             if (version := content.get("version", 0)) > RUN_VERSION:
                 raise PolycaptionError(f"{path}: has format version {version}; upgrade Polycaption to open it")
-            events.append(_KINDS[content["type"]].validate_python(content))
+            event = _KINDS[content["type"]].validate_python(content)
+            if not events:
+                check = _check_for(event)
+            check(event)
+            events.append(event)
         except (ValidationError, ValueError, LookupError, AttributeError, TypeError) as error:
             if line.endswith(b"\n") or not events:
                 raise PolycaptionError(f"{path}: line {number} is not an event of a game ({cause(error)})") from error
-    if not events or not isinstance(events[0], Start):
-        raise PolycaptionError(f"{path}: does not begin with the start of a game")
+    if not events:
+        raise PolycaptionError(f"{path}: is empty")
     return events
+
+
+def _check_for(start: Event) -> Callable[[Event], None]:
+    """What raises ValueError for an event that cannot be of the game which began with `start`."""
+    if not isinstance(start, Start):
+        raise ValueError("a game begins with its start")
+    GameSettings.model_validate({name: start.settings[name] for name in ("rule", "temperature", "seed")})
+    agents, images = set(start.captions), set(start.images)
+    if not images or {len(own) for own in start.captions.values()} != {len(images)} or len(images) < len(start.images):
+        raise ValueError("each agent needs one caption of each photo")
+
+    def check(event: Event) -> None:
+        match event:
+            case Judgement():
+                fits = event.image in images and event.listener in agents
+            case Learned():
+                fits = event.agent in agents
+            case RoundSummary():
+                fits = set(event.acceptance) == set(event.joint_log_likelihood) == agents
+            case _:
+                fits = event is start and set(start.joint_log_likelihood) == agents
+        if not fits:
+            raise ValueError("its photo or its agents are not those of the first line")
+
+    return check

@@ -21,14 +21,19 @@ class Architecture(_Settings):
     image_backbone: str
     text_backbone: str
     language_model: str
-    dim: PositiveInt
-    encoder_width: PositiveInt = 128
-    mapper_width: PositiveInt = 512
-    prefix: PositiveInt = 4
-    lora_rank: PositiveInt = 8
+    # The networks are built before their weights are read, so a damaged file must not ask for all the memory there is.
+    dim: PositiveInt = Field(le=4096)
+    encoder_width: PositiveInt = Field(default=128, le=2048)
+    mapper_width: PositiveInt = Field(default=512, le=2048)
+    prefix: PositiveInt = Field(default=4, le=32)
+    lora_rank: PositiveInt = Field(default=8, le=256)
     lora_alpha: PositiveFloat = 16
-    longest: PositiveInt = 30
+    longest: PositiveInt = Field(default=30, le=512)
     """The most tokens in a caption."""
+
+    @property
+    def models(self) -> set[str]:
+        return {self.image_backbone, self.text_backbone, self.language_model}
 
 
 class Proposing(_Settings):
@@ -39,6 +44,8 @@ class Proposing(_Settings):
     repetition_penalty: float = Field(default=1.7, ge=1)
     guidance: NonNegativeFloat = 3.0
     """How strongly the agent's lexicon favours the words that fit the photo."""
+    recall: NonNegativeFloat = 1.0
+    """How much the captions that it remembers of similar photos count, beside its decoder."""
 
 
 class Replay(_Settings):
@@ -89,7 +96,8 @@ _TABLE_2 = Learning(
     decoder_replay=Replay(outputs=0.05, captions=0.05),
     encoder_replay=Replay(outputs=0.05, captions=0.05),
 )
-PRESETS = {"default": GameSettings(), "paper": GameSettings(proposing=Proposing(guidance=0), learning=_TABLE_2)}
+UNAIDED = Proposing(guidance=0, recall=0)
+PRESETS = {"default": GameSettings(), "paper": GameSettings(proposing=UNAIDED, learning=_TABLE_2)}
 
 
 def game_settings(preset: str = "default", **changes: object) -> GameSettings:

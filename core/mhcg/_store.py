@@ -41,6 +41,19 @@ def shipped_agents() -> list[str]:
 
 def load_agent(agent: Location) -> Agent:
     """A shipped agent by its name, or the one in a folder, named after the folder."""
+    folder, manifest = _manifest(agent)
+    networks = Networks(manifest.architecture)
+    latents = _load_weights(folder / "weights.safetensors", networks, manifest)
+    memory = Memory(latents, manifest.memory_captions, manifest.memory_heard)
+    return Agent(folder.resolve().name, manifest.architecture, networks, memory, manifest.history)
+
+
+def architecture_of(agent: Location) -> Architecture:
+    """Without loading any model."""
+    return _manifest(agent)[1].architecture
+
+
+def _manifest(agent: Location) -> tuple[Path, _Manifest]:
     folder = _SHIPPED / agent if agent in shipped_agents() else Path(agent)
     path = folder / "agent.json"
     if not path.is_file():
@@ -49,11 +62,7 @@ def load_agent(agent: Location) -> Agent:
     content = read_json(path)
     if (version := checked(content, _Header, path, "an agent").version) > _VERSION:
         raise PolycaptionError(f"{path}: has format version {version}; upgrade Polycaption to open it")
-    manifest = checked(content, _Manifest, path, "an agent")
-    networks = Networks(manifest.architecture)
-    latents = _load_weights(folder / "weights.safetensors", networks, manifest)
-    memory = Memory(latents, manifest.memory_captions, manifest.memory_heard)
-    return Agent(folder.resolve().name, manifest.architecture, networks, memory, manifest.history)
+    return folder, checked(content, _Manifest, path, "an agent")
 
 
 def _load_weights(path: Path, networks: Networks, manifest: _Manifest) -> torch.Tensor:
@@ -85,6 +94,8 @@ def fill(networks: Networks, stored: dict[str, torch.Tensor]) -> None:
 def _like(stored: dict[str, torch.Tensor], name: str, shape: tuple[int, ...]) -> torch.Tensor:
     if name not in stored or stored[name].shape != shape:
         raise LookupError(f"{name} differs")
+    if not stored[name].float().isfinite().all():
+        raise LookupError(f"{name} holds values that are not numbers")
     return stored[name]
 
 
