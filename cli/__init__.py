@@ -11,6 +11,7 @@ from polycaption.cli._arguments import parser
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
 
+    from polycaption.cli._machines import machines
     from polycaption.cli._terminal import ProgressBars, say
     from polycaption.core._errors import PolycaptionError, cause
     from polycaption.core._progress import reporting
@@ -19,7 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with ProgressBars() as bars, reporting(bars), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: say(f"warning: {message}")
             # Each command imports its own part of the engine, so that --help and mistakes answer at once.
-            return import_module(f"polycaption.cli._{arguments.command}").run(arguments)
+            with machines(arguments):
+                return import_module(f"polycaption.cli._{arguments.command}").run(arguments)
     except PolycaptionError as error:
         say(str(error))
     except BrokenPipeError:  # the reader, `head` say, has all it wants

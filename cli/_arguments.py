@@ -47,7 +47,12 @@ def _box(text: str) -> list[float]:
 def _game_flags(add: Callable[..., object]) -> None:
     add("--rounds", type=_count, default=2, metavar="N", help="default: %(default)s")
     add("--limit", type=_count, metavar="N", help="play on only the first N photos of a folder")
-    add("--preset", choices=["default", "paper"], default="default", help="paper: Table 2's settings, and no lexicon")
+    add(
+        "--preset",
+        choices=["default", "paper"],
+        default="default",
+        help="paper: Table 2's settings, no lexicon or recall",
+    )
 
 
 def _score_flags(add: Callable[..., object], default: tuple[str, ...] | None) -> None:
@@ -62,11 +67,17 @@ def parser() -> argparse.ArgumentParser:
     root = _Parser(prog="polycaption", description="Captioning games (MHCG) and captions of a photo's regions (HBoP).")
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, *, seeded: bool = False, under: Any = commands) -> argparse.ArgumentParser:
+    def command(
+        name: str, summary: str, *, seeded: bool = False, models: bool = True, ray: bool = False, under: Any = commands
+    ) -> argparse.ArgumentParser:
         # No abbreviations: one that works today would break when a later flag shares its beginning.
         sub = under.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if seeded:
             sub.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed gives the same result")
+        if models:
+            sub.add_argument("--device", help="cpu, cuda, cuda:1 or mps (default: the best that there is)")
+        if ray:
+            sub.add_argument("--ray", metavar="ADDRESS", help="spread the photos over this Ray cluster")
         return sub
 
     add = command("app", "Open the explorer in a browser").add_argument
@@ -78,7 +89,7 @@ def parser() -> argparse.ArgumentParser:
     add("--results", nargs="+", type=Path, default=[], metavar="DIR", help="experiments to show beside ours")
     add("--no-browser", action="store_true", help="only print the address")
 
-    add = command("caption", "Caption photos, a line of JSON for each", seeded=True).add_argument
+    add = command("caption", "Caption photos, a line of JSON for each", seeded=True, ray=True).add_argument
     add("paths", nargs="+", type=Path, metavar="PATH", help="a photo or a folder")
     methods = "; ".join(f"{name}: {summary}" for name, summary in METHODS.items())
     add("--method", choices=METHODS, help=f"{methods} (default: {DEFAULT_METHOD})")
@@ -86,8 +97,11 @@ def parser() -> argparse.ArgumentParser:
     add("-n", type=_count, help="captions a photo (default: 5, and 1 for a box)")
     add("--box", type=_box, metavar="X0,Y0,X1,Y1", help="caption only this region, in pixels of the upright photo")
     add("--every-region", action="store_true", help="caption each region, and tag the fine ones, instead of -n")
-    add("--out", type=Path, metavar="FILE.jsonl", help="a new file to write to (default: standard output)")
-    add("--overwrite", action="store_true", help="replace --out if it exists")
+    add("--out", type=Path, metavar="FILE", help="a new file to write to (default: standard output)")
+    formats = "coco: its results format; txt: a file beside each photo (default: csv for a .csv, else jsonl)"
+    add("--format", choices=["jsonl", "csv", "coco", "txt"], help=formats)
+    add("--overwrite", action="store_true", help="replace what exists")
+    add("--resume", action="store_true", help="caption only the photos that are not done yet")
 
     add = command("explain", "Show where in a photo a caption or a word points").add_argument
     add("image", type=Path, metavar="IMAGE")
@@ -96,7 +110,7 @@ def parser() -> argparse.ArgumentParser:
     add("--out", type=Path, required=True, metavar="FILE.png|FILE.npy", help="an overlay, or the heat map as an array")
     add("--overwrite", action="store_true", help="replace --out if it exists")
 
-    add = command("play", "Play the captioning game and save what the agents learn", seeded=True).add_argument
+    add = command("play", "Play the captioning game and save what the agents learn", seeded=True, ray=True).add_argument
     add("--images", type=Path, required=True, metavar="DIR", help="the photos to talk about")
     add("--agents", nargs="+", metavar="AGENT", help="shipped names or folders (default: coco-a coco-b)")
     add("--teacher", choices=["blip", "hbop"], help="one more speaker, which never listens; one agent is then enough")
@@ -107,7 +121,7 @@ def parser() -> argparse.ArgumentParser:
     add("--out", type=Path, required=True, metavar="RUN", help="a new folder for events.jsonl and agents/")
     add("--resume", action="store_true", help="go on with the game in --out, from its last finished round")
 
-    add = command("split", "Divide a COCO-format dataset into sides that share no category").add_argument
+    add = command("split", "Divide a COCO-format dataset into sides that share no category", models=False).add_argument
     add("--instances", type=Path, required=True, metavar="FILE.json", help="COCO object labels")
     add("--captions", type=Path, required=True, metavar="FILE.json", help="COCO captions")
     add("--sides", type=_count, default=2, metavar="N", help="default: %(default)s")
@@ -116,7 +130,7 @@ def parser() -> argparse.ArgumentParser:
     add("--hold-out", type=float, default=0.0, metavar="SHARE", help="share of photos to set aside (default: 0)")
     add("--out", type=Path, required=True, metavar="DIR", help="a new folder for a.json, b.json and the rest")
 
-    add = command("pretrain", "Train an agent from photos and captions", seeded=True).add_argument
+    add = command("pretrain", "Train an agent from photos and captions", seeded=True, ray=True).add_argument
     add("--images", type=Path, required=True, metavar="DIR", help="the folder that the captions' file names are in")
     add("--captions", type=Path, metavar="FILE", help=f"{_CAPTION_FILES} (default: the captions in --images)")
     add("--split", metavar="NAME", help="of a Karpathy file, such as train (default: all)")
@@ -126,8 +140,19 @@ def parser() -> argparse.ArgumentParser:
     add("--epochs", type=_count, default=4, metavar="N", help="of the text decoder (default: %(default)s)")
     add("--full-text-tower", action="store_true", help="judge with SigLIP's own text tower: slower, but not only COCO")
     add("--out", type=Path, required=True, metavar="AGENT", help="a new folder for the agent")
+    add("--resume", action="store_true", help="go on with an interrupted training")
 
-    add = command("evaluate", "Score agents or caption files on the same photos", seeded=True).add_argument
+    data = command("data", "Datasets", models=False).add_subparsers(dest="verb", required=True, metavar="VERB")
+    add = command("get", "Fetch COCO 2017; asked again, it goes on", models=False, under=data).add_argument
+    add("dataset", nargs="?", choices=["coco"], default="coco")
+    add("--split", choices=["val2017", "train2017"], default="val2017", help="0.8 or 19 GB (default: %(default)s)")
+    add("--sample", type=_count, metavar="N", help="only N photos, of a fixed shuffled order")
+    add(
+        "--skip", type=_count, default=0, metavar="N", help="leave out the first N of that order, to keep samples apart"
+    )
+    add("--out", type=Path, required=True, metavar="DIR", help="a folder for images/, captions.json and instances.json")
+
+    add = command("evaluate", "Score agents or caption files on the same photos", seeded=True, ray=True).add_argument
     add("captioners", nargs="+", metavar="AGENT|FILE", help="of a file, each photo's first caption counts")
     add("--images", type=Path, required=True, metavar="DIR", help="the photos")
     add("--instances", type=Path, metavar="FILE.json", help="COCO object labels, for the category scores")
@@ -139,12 +164,12 @@ def parser() -> argparse.ArgumentParser:
     add("--out", type=Path, metavar="FILE.json", help="a new file for the scores")
     add("--overwrite", action="store_true", help="replace --out if it exists")
 
-    experiments = command("experiment", "Run one of the papers' experiments").add_subparsers(
+    experiments = command("experiment", "Run one of the papers' experiments", models=False).add_subparsers(
         dest="experiment", required=True, metavar="NAME"
     )
 
     def experiment(name: str, summary: str) -> Callable[..., object]:
-        add = command(name, summary, seeded=True, under=experiments).add_argument
+        add = command(name, summary, seeded=True, ray=name != "hbop", under=experiments).add_argument
         add("--out", type=Path, required=True, metavar="DIR", help="a new folder for the tables, figure and captions")
         add("--resume", action="store_true", help="go on with the experiment in --out; rows or scores may be added")
         return add

@@ -19,13 +19,27 @@ class ProgressBars:
     def __init__(self) -> None:
         self._bars: dict[str, tqdm] = {}
         self._logged = time.monotonic()
+        self._begun: dict[str, tuple[float, int]] = {}
 
     def __call__(self, task: str, done: int, total: int) -> None:
         if sys.stderr.isatty():
             self._draw(task, done, total)
-        elif total > 1 and (time.monotonic() - self._logged > _LOG_EVERY or (task.startswith("Download") and not done)):
-            self._logged = time.monotonic()
-            print(f"{task}: {done}/{total}", file=sys.stderr)
+        elif total > 1:
+            self._log(task, done, total)
+
+    def _log(self, task: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        began, first = self._begun.setdefault(task, (now, done))
+        if now - self._logged > _LOG_EVERY or (task.endswith("MB)") and now == began):
+            self._logged = now
+            left = (
+                f", {tqdm.format_interval((now - began) * (total - done) / (done - first))} left"
+                if done > first
+                else ""
+            )
+            print(f"{task}: {done}/{total}{left}", file=sys.stderr)
+        if done >= total:
+            del self._begun[task]
 
     def _draw(self, task: str, done: int, total: int) -> None:
         if task not in self._bars:

@@ -1,5 +1,6 @@
 """Polycaption's engine. The names in `__all__` are its public interface; everything else is private."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,8 @@ __all__ = [
     "iter_captions",
     "sample_photos",
 ]
+
+os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # read when torch is imported; MPS lacks a few operations
 
 # In order of their cost to import: torch and transformers take seconds, so nothing is imported until it is asked for.
 _HOMES = ("_errors", "_samples", "mhcg._events", "mhcg._game", "hbop._scene", "_captioning")

@@ -4,13 +4,15 @@ import contextlib
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
 
+from polycaption.core import _cluster, _processes
 from polycaption.core._files import cache_folder, staged
 from polycaption.core._photos import Photo, read_small
 from polycaption.core._progress import track
@@ -49,9 +51,20 @@ class Backbone(ABC):
                 known[text] = self._keep(keys[text], embedding)
         return torch.stack([known[text] for text in texts])
 
-    def _embed_photo(self, photo: Photo) -> torch.Tensor:
+    def encode_on_cluster(self, name: str, photos: Sequence[Path]) -> None:
+        """Fill the cache with what it lacks of `photos`. The workers know this model by `name`."""
+        keys = {photo: self._seen(photo)[1] for photo in track("Looking photos up", photos)}
+        new = [photo for photo, key in keys.items() if not self._entry(key).exists()]
+        rows = _cluster.mapped(partial(_photo_encoder, name), [str(photo.resolve()) for photo in new], block=64)
+        for photo, row in zip(track("Encoding photos on the cluster", new), rows, strict=True):
+            self._keep(keys[photo], torch.tensor(row))
+
+    def _seen(self, photo: Photo) -> tuple[Image.Image, str]:
         small = self.reduced(read_small(photo)[0])
-        key = _digest(small.tobytes())
+        return small, _digest(small.tobytes())
+
+    def _embed_photo(self, photo: Photo) -> torch.Tensor:
+        small, key = self._seen(photo)
         known = self._recall(key)
         return self._keep(key, self.encode_photo(small)) if known is None else known
 
@@ -72,6 +85,18 @@ class Backbone(ABC):
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def embed_photos(name: str, photos: Sequence[Photo]) -> torch.Tensor:
+    """By the backbone `name`, with the help of a cluster or of other training processes where there are any."""
+    if _cluster.is_joined():
+        backbone(name).encode_on_cluster(name, [Path(photo) for photo in photos if not isinstance(photo, Image.Image)])
+    return _processes.shared_out(backbone(name).embed_photos, photos)
+
+
+def _photo_encoder(name: str) -> Callable[[str], list[float]]:
+    model = backbone(name)
+    return lambda photo: model.encode_photo(model.reduced(read_small(photo)[0])).tolist()
 
 
 def backbone(name: str) -> Backbone:

@@ -16,7 +16,7 @@ from PIL import Image
 
 from polycaption.core._download import client, download
 from polycaption.core._errors import PolycaptionError, cause
-from polycaption.core._files import cache_folder, read_json, require_unused, staged, write_text
+from polycaption.core._files import cache_folder, drop_scratch, read_json, require_unused, staged, write_text
 from polycaption.core._progress import track, working
 
 # The bucket behind images.cocodataset.org, which has no certificate of its own.
@@ -37,13 +37,14 @@ def fetch_coco(out: Path, *, split: str = "val2017", sample: int | None = None, 
     A `sample` is so many photos in a fixed, shuffled order, after the first `skip`: samples can be kept apart.
     """
     request, note = {"version": _VERSION, "split": split, "sample": sample, "skip": skip}, out / "dataset.json"
-    if not note.exists():
-        require_unused(out)
-    elif read_json(note) != request:
-        raise PolycaptionError(f"{out}: holds another part of COCO; choose another name")
     (downloads := cache_folder() / "downloads").mkdir(parents=True, exist_ok=True)
     base, images = os.environ.get("POLYCAPTION_COCO", _OFFICIAL).rstrip("/"), out / "images"
     with FileLock(downloads / "lock"), client() as web:
+        drop_scratch(out)
+        if not note.exists():
+            require_unused(out)
+        elif read_json(note) != request:
+            raise PolycaptionError(f"{out}: holds another part of COCO; choose another name")
 
         def archive(name: str, folder: Path) -> Path:
             return download(web, f"{base}/{name}", folder / Path(name).name, *_ARCHIVES[name])

@@ -1,19 +1,30 @@
 """Where the models run, and where chance comes from."""
 
 import os
+from functools import cache
 
+import joblib
 import torch
 
 from polycaption.core._errors import PolycaptionError, cause
 
 
 def device() -> torch.device:
-    """`POLYCAPTION_DEVICE` if it is set, otherwise CUDA where there is one, otherwise the CPU."""
-    name = os.environ.get("POLYCAPTION_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")
+    """`POLYCAPTION_DEVICE` if it is set; otherwise CUDA, Apple's MPS or the CPU, whichever there is first."""
+    _keep_to_quota()
+    best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    name = os.environ.get("POLYCAPTION_DEVICE") or best
     try:
         return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise PolycaptionError(f"POLYCAPTION_DEVICE={name}: {cause(error)}") from error
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise PolycaptionError(f"the device '{name}' cannot be used: {cause(error)[:200]}") from error
+
+
+@cache
+def _keep_to_quota() -> None:
+    """In a container torch counts the host's cores, and its threads wait for each other. joblib reads the quota."""
+    if "OMP_NUM_THREADS" not in os.environ and (allowed := joblib.cpu_count()) < torch.get_num_threads():
+        torch.set_num_threads(allowed)
 
 
 def seeded(seed: int) -> torch.Generator:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from polycaption.core._errors import PolycaptionError, cause
 
 Record = TypeVar("Record", bound=BaseModel)
+_SCRATCH = ".unfinished-"
 
 
 def cache_folder() -> Path:
@@ -36,7 +38,7 @@ def read_text(path: Path) -> str:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise PolycaptionError(f"{path}: not valid JSON ({cause(error)})") from error
 
 
@@ -69,16 +71,47 @@ def staged(path: Path) -> Iterator[Path]:
     """A scratch path to make a file or folder at. It becomes `path` only if the block finishes."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    scratch = path.with_name(f"{_scratch_prefix(path)}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.filename is None or scratch.name in str(error.filename):  # a full disk names no file
+            error.filename = str(path)
+        raise
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+        _remove(scratch)
+
+
+def _scratch_prefix(path: Path) -> str:
+    return f"{_SCRATCH}{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+
+
+def drop_scratch(path: Path) -> None:
+    """Remove what a killed process had staged for `path`, or inside it."""
+    for scratch in [*path.parent.glob(f"{_scratch_prefix(path)}*"), *path.rglob(f"{_SCRATCH}*")]:
+        _remove(scratch)
+
+
+def append(path: Path, text: str) -> None:
+    """All of `text`, or on a full disk none of it."""
+    size = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("ab") as file:
+            file.write(text.encode())
+    except OSError as error:
+        if path.is_file():
+            os.truncate(path, size)
+        error.filename = str(path)
+        raise
 
 
 def write_text(path: Path, text: str) -> None:
     with staged(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_bytes(text.encode())

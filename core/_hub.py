@@ -87,6 +87,11 @@ def pretrained(kind: Any, folder: Path | str) -> Any:
     return frozen(model)
 
 
+def tokenizer_of(folder: Path | str) -> Any:
+    """Left to itself, transformers offers to run code that comes with a model."""
+    return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
 def copy_sharing_frozen(module: Module) -> Module:
     """A copy whose frozen parameters are the original's own tensors, so that it costs only what can learn."""
     return copy.deepcopy(module, {id(p): p for p in module.parameters() if not p.requires_grad})

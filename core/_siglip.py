@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from PIL import Image
 from torch.nn.functional import normalize, scaled_dot_product_attention
-from transformers import AutoTokenizer, SiglipModel
+from transformers import SiglipModel
 
 from polycaption.core._backbone import Backbone
-from polycaption.core._hub import pretrained, shared
+from polycaption.core._hub import pretrained, shared, tokenizer_of
 
 
 class Siglip(Backbone):
     def __init__(self, folder: Path) -> None:
         self._model = pretrained(SiglipModel, folder)
-        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+        self._tokenizer = tokenizer_of(folder)
         super().__init__(folder / "model.safetensors")
 
     @torch.no_grad()

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 import tiny_models
@@ -100,7 +101,7 @@ def run(capsys):
         return (
             status,
             out,
-            [line for line in err.splitlines() if not line.rpartition(": ")[2].replace("/", "").isdigit()],
+            [line for line in err.splitlines() if not re.search(r": \d+/\d+(, .* left)?$", line)],
         )
 
     return run

@@ -62,7 +62,7 @@ def test_a_featureless_photo_is_flagged(size):
 def test_caption_goes_on_past_a_bad_photo_and_then_fails(run, photos, tmp_path):
     (photos / "broken.jpg").write_text("not a photo")
     status, out, err = run("caption", photos, "--method", "paper", "-n", 3, "--out", tmp_path / "out.jsonl")
-    message = f"{photos / 'broken.jpg'}: not a photo in a known format"
+    message = f"{photos / 'broken.jpg'}: not a photo in a known format, or damaged"
     assert (status, out, err) == (1, "", [f"polycaption: {message}"])
     lines = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert lines.pop(1) == {"image": str(photos / "broken.jpg"), "error": message, "version": 1}

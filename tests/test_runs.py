@@ -61,7 +61,7 @@ def test_a_run_reads_back_as_its_events(photos, agents, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "does not begin with the start"),
+        ("", "is empty"),
         ("[1]\n", "line 1 is not an event"),
         ('{"image": "a.jpg", "captions": []}\n', "line 1 is not an event"),
         ('{"type": "start", "version": 9}\n', "has format version 9; upgrade"),

@@ -31,8 +31,7 @@ def uploaded_files(tab: Tab[Any], uploads: list[Upload], folder: Path) -> list[P
     return [
         file
         for file in files
-        if (file.relative_to(folder).as_posix() in chosen
-        and file.parent == folder)
+        if (file.relative_to(folder).as_posix() in chosen and file.parent == folder)
         or (file.suffix.lower() in SUFFIXES and not any(p.startswith(".") for p in file.relative_to(folder).parts))
     ]
 

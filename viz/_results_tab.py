@@ -99,7 +99,9 @@ def _said(name: str, photo: Path) -> tuple[str, set[str]]:
     with working(f"Asking {name}"):
         agent = load_agent(name)
         (caption,) = agent.best_captions([photo])
-    return caption, content_words(caption) - content_words(" ".join(agent.own_captions)) if agent.memory.heard else set()
+    return caption, content_words(caption) - content_words(
+        " ".join(agent.own_captions)
+    ) if agent.memory.heard else set()
 
 
 @lru_cache(maxsize=8)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from polycaption.core._errors import PolycaptionError
-from polycaption.core._files import read_json, require_unused, write_text
+from polycaption.core._files import drop_scratch, read_json, require_unused, write_text
 
 VERSION = 1
 
@@ -25,6 +25,8 @@ class Journal:
         """`settings` are all that the kept work depends on, apart from each piece's own key."""
         self._folder = folder
         path, self._settings = folder / "experiment.json", {"version": VERSION, **settings}
+        if resume:
+            drop_scratch(folder)
         if not path.exists():
             require_unused(folder)
         elif not resume:

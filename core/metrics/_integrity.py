@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from polycaption.core._hub import pretrained, shared
+from polycaption.core._hub import pretrained, shared, tokenizer_of
 
 _QUESTIONS = ("{}\nIs this sentence grammatical? yes or no", "Sentence: {}\nIs the sentence meaningful? yes or no")
 
@@ -19,9 +19,9 @@ class Judge:
 
     def __init__(self, source: Path) -> None:
         name = source.as_posix()
-        self._seq2seq: bool = AutoConfig.from_pretrained(name).is_encoder_decoder
+        self._seq2seq: bool = AutoConfig.from_pretrained(name, trust_remote_code=False).is_encoder_decoder
         self._model = pretrained(AutoModelForSeq2SeqLM if self._seq2seq else AutoModelForCausalLM, name)
-        self._tokenizer = AutoTokenizer.from_pretrained(name)
+        self._tokenizer = tokenizer_of(name)
         self._yes, self._no = (self._first_tokens(word) for word in ("yes", "no"))
         if self._yes & self._no:
             raise ValueError("its tokenizer does not tell yes from no")

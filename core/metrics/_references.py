@@ -64,7 +64,9 @@ def _bert_scorer(source: Path) -> Any:
 
     name = source.as_posix()
     layers = (
-        model2layers.get(name) or model2layers.get(source.name) or AutoConfig.from_pretrained(name).num_hidden_layers
+        model2layers.get(name)
+        or model2layers.get(source.name)
+        or AutoConfig.from_pretrained(name, trust_remote_code=False).num_hidden_layers
     )
     return BERTScorer(name, num_layers=layers, device=str(device()), use_fast_tokenizer=True)
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from polycaption.core._backbone import backbone
+from polycaption.core._backbone import embed_photos
 from polycaption.core._device import device, seeded
 from polycaption.core._photos import Photo
 from polycaption.core.mhcg._decoder import TextDecoder
@@ -92,7 +92,7 @@ class Agent:
 
     def observe(self, photos: Sequence[Photo]) -> torch.Tensor:
         """The observations o (photos, dim): the frozen backbone's embeddings."""
-        return backbone(self.architecture.image_backbone).embed_photos(photos)
+        return embed_photos(self.architecture.image_backbone, photos)
 
     @torch.no_grad()
     def latents(self, observations: torch.Tensor) -> torch.Tensor:

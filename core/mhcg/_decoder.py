@@ -8,11 +8,12 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from polycaption.core._hub import pretrained, shared
+from polycaption.core import _processes
+from polycaption.core._hub import pretrained, shared, tokenizer_of
 from polycaption.core.mhcg._precision import quicken
 from polycaption.core.mhcg._settings import Architecture
 from polycaption.core.mhcg._text_tower import DISTILLED
@@ -28,7 +29,7 @@ class LanguageModel:
     """Any causal model of transformers, with its tokenizer."""
 
     def __init__(self, folder: Path) -> None:
-        model, tokenizer = pretrained(AutoModelForCausalLM, folder), AutoTokenizer.from_pretrained(folder)
+        model, tokenizer = pretrained(AutoModelForCausalLM, folder), tokenizer_of(folder)
         for module in list(model.modules()):
             if isinstance(getattr(module, "act", None), NewGELUActivation):
                 module.act = nn.GELU("tanh")  # the same function in one pass
@@ -110,4 +111,10 @@ class TextDecoder(nn.Module):
 
     def loss(self, z: torch.Tensor, captions: Sequence[str]) -> torch.Tensor:
         """Equation 4: the captions' negative log-likelihood, a token."""
-        return nn.functional.cross_entropy(*self(z, captions))
+        if _processes.count() == 1:
+            return nn.functional.cross_entropy(*self(z, captions))
+        # Weighted so that the processes' mean is the same. One with no share still needs gradients to send.
+        own = list(_processes.share(len(captions)))
+        tokens = sum(min(len(self.token_ids(caption)), self.longest) + 1 for caption in captions)
+        total = nn.functional.cross_entropy(*self(z[own or [0]], [captions[i] for i in own or [0]]), reduction="sum")
+        return total * bool(own) * _processes.count() / tokens

@@ -1,4 +1,6 @@
-"""The language model's large products in bfloat16, on a CPU that has it. A game then takes about 0.6 of the time."""
+"""The language model's large products in bfloat16, on a CPU that has it."""
+
+import os
 
 import torch
 from torch import nn
@@ -20,7 +22,8 @@ class _Conv1D(Conv1D):
 
 def has_bfloat16(device: torch.device) -> bool:
     """Without these instructions it is slower than float32."""
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    allowed = device.type == "cpu" and not os.environ.get("POLYCAPTION_FLOAT32")
+    return allowed and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
 def quicken(frozen: nn.Module) -> None:

@@ -1,6 +1,7 @@
 """Training an agent from captioned photos: ProbVLM's recipe for its encoders, ClipCap's for its decoder."""
 
 import dataclasses
+import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from polycaption.core._backbone import backbone
+from polycaption.core._backbone import embed_photos
 from polycaption.core._device import seeded
 from polycaption.core._errors import PolycaptionError
 from polycaption.core._hub import DISTILGPT2, SIGLIP
 from polycaption.core.mhcg._agent import Agent, Memory, Networks
+from polycaption.core.mhcg._checkpoint import Checkpoint
 from polycaption.core.mhcg._decoder import TextDecoder, language_model, plain
 from polycaption.core.mhcg._settings import UNAIDED, Architecture
 from polycaption.core.mhcg._text_tower import DISTILLED, embed_captions
@@ -37,9 +39,16 @@ def pretrain(
     distilled_text: bool = True,
     image_backbone: str = SIGLIP,
     decoder: str = DISTILGPT2,
+    keep_in: Path | None = None,
 ) -> Agent:
-    """An agent that has learned each photo's captions. Only the default backbone has a distilled text tower."""
+    """An agent that has learned each photo's captions. Only the default backbone has a distilled text tower.
+
+    The decoder's training, which is the long part, is kept in the file `keep_in` and goes on from there.
+    """
     generator = seeded(seed)
+    recipe = [(photo.name, texts) for photo, texts in captioned.items()], epochs, seed, distilled_text
+    key = hashlib.sha256(repr((recipe, image_backbone, decoder)).encode()).hexdigest()
+    checkpoint = Checkpoint(keep_in, key, generator) if keep_in else None
     pairs = [(i, text) for i, texts in enumerate(captioned.values()) for text in map(plain, texts) if text]
     if len({photo for photo, _ in pairs}) < 2:
         raise PolycaptionError(f"{name}: an agent needs at least two captioned photos to learn from")
@@ -49,7 +58,7 @@ def pretrain(
     if cut := sum(length > longest for length in lengths):
         warnings.warn(f"{cut} of {len(captions)} captions are cut to their first {longest} tokens", stacklevel=1)
 
-    images = backbone(image_backbone).embed_photos(list(captioned))
+    images = embed_photos(image_backbone, list(captioned))
     architecture = Architecture(
         image_backbone=image_backbone,
         text_backbone=DISTILLED if distilled_text and image_backbone == SIGLIP else image_backbone,
@@ -61,7 +70,8 @@ def pretrain(
     _train_encoders(networks, images[photo_of], embed_captions(architecture.text_backbone, captions), generator)
     with torch.no_grad():
         z = networks.image_encoder(images).mean
-    loss = _train_decoder(networks.decoder, z[photo_of], captions, batches(lengths, 24, epochs, generator), generator)
+    steps = batches(lengths, 24, epochs, generator)
+    loss = _train_decoder(networks.decoder, z[photo_of], captions, steps, generator, checkpoint)
     _train_image_decoder(networks, z, images, generator)
 
     record = {"step": "pretrain", "photos": len(images), "captions": len(captions), "epochs": epochs, "seed": seed}
@@ -101,7 +111,12 @@ def _train_encoders(networks: Networks, images: torch.Tensor, texts: torch.Tenso
 
 
 def _train_decoder(
-    decoder: TextDecoder, z: torch.Tensor, captions: list[str], steps: list[list[int]], generator: torch.Generator
+    decoder: TextDecoder,
+    z: torch.Tensor,
+    captions: list[str],
+    steps: list[list[int]],
+    generator: torch.Generator,
+    checkpoint: Checkpoint | None,
 ) -> float:
     initialise(decoder, generator)
     decoder.add_words(captions)
@@ -109,7 +124,7 @@ def _train_decoder(
     def loss(batch: list[int]) -> torch.Tensor:
         return decoder.loss(jittered(z[batch], _NOISE, generator), [captions[i] for i in batch])
 
-    return minimise("Training the text decoder", loss, decoder.parameters(), steps, 1.5e-3)
+    return minimise("Training the text decoder", loss, decoder.parameters(), steps, 1.5e-3, checkpoint)
 
 
 def _train_image_decoder(networks: Networks, z: torch.Tensor, images: torch.Tensor, generator: torch.Generator) -> None:

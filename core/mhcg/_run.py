@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from polycaption.core import _processes
 from polycaption.core._errors import PolycaptionError, cause
-from polycaption.core._files import require_unused, staged, write_text
+from polycaption.core._files import append, drop_scratch, require_unused, staged, write_text
 from polycaption.core.mhcg._events import RUN_VERSION, Event, Judgement, Learned, RoundSummary, Start
 from polycaption.core.mhcg._game import Game
 from polycaption.core.mhcg._position import load_position, save_position
@@ -24,23 +25,30 @@ def record(game: Game, rounds: int, folder: Path, *, resume: bool = False) -> It
 
     To `resume` is to go on from the last round that was finished in `folder`, with the result of an unbroken game.
     """
-    if resume and (folder / EVENTS).exists():
-        kept = _resumed(game, rounds, folder)
-    else:
-        require_unused(folder)
-        kept = []
-    if not (folder / AGENTS).exists():
+    with _processes.first_goes_first():
+        if resume:
+            drop_scratch(folder)
+        if resume and (folder / EVENTS).exists():
+            kept = _resumed(game, rounds, folder)
+        else:
+            require_unused(folder)
+            kept = []
+        finished = (folder / AGENTS).exists()
+    if not _processes.is_first():  # it plays the same game, to do its share of the learning
+        while not finished and game._now.round < rounds:
+            game.play_round()
+        return
+    if not finished:
         events = game.events()
         # The start comes before anything is written, so that a game which cannot start leaves no folder.
         write_text(folder / EVENTS, event_lines(kept or [next(events)]))
-        with (folder / EVENTS).open("a", encoding="utf-8", buffering=1) as log:
-            played = game._now.round
-            while played < rounds:
-                log.write(event_lines([event := next(events)]))
-                if isinstance(event, RoundSummary):
-                    save_position(game._now, folder / _POSITION)
-                    played = event.round
-                    yield event
+        played = game._now.round
+        while played < rounds:
+            append(folder / EVENTS, event_lines([event := next(events)]))
+            if isinstance(event, RoundSummary):
+                save_position(game._now, folder / _POSITION)
+                played = event.round
+                yield event
         with staged(folder / AGENTS) as scratch:
             game.save_agents(scratch)
     (folder / _POSITION).unlink(missing_ok=True)

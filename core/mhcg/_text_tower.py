@@ -9,11 +9,11 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn.functional import normalize
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 
 from polycaption.core._backbone import backbone
 from polycaption.core._device import seeded
-from polycaption.core._hub import MINILM, SIGLIP, pretrained, shared
+from polycaption.core._hub import MINILM, SIGLIP, pretrained, shared, tokenizer_of
 from polycaption.core._progress import track
 from polycaption.core.mhcg._training import batches, initialise, minimise, own_weights, with_lora
 
@@ -29,7 +29,7 @@ class TextTower(nn.Module):
         base = pretrained(AutoModel, folder)
         self.encoder = with_lora(base, ["query", "value", "intermediate.dense", "output.dense"], 16, 32)
         self.head = nn.Linear(base.config.hidden_size, dim, device=base.device)
-        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+        self._tokenizer = tokenizer_of(folder)
         self._tokenizing = threading.Lock()  # padding and truncation are state of a fast tokenizer
 
     def forward(self, texts: Sequence[str]) -> torch.Tensor:

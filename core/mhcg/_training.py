@@ -7,8 +7,11 @@ import peft
 import torch
 from torch import nn
 
+from polycaption.core import _processes
+from polycaption.core._device import seeded
 from polycaption.core._hub import copy_sharing_frozen
 from polycaption.core._progress import track
+from polycaption.core.mhcg._checkpoint import Checkpoint
 
 
 def with_lora(base: nn.Module, layers: list[str], rank: int, alpha: float, *, transposed: bool = False) -> nn.Module:
@@ -27,6 +30,8 @@ def with_lora(base: nn.Module, layers: list[str], rank: int, alpha: float, *, tr
 @contextmanager
 def dropping_out(module: nn.Module, share: float, generator: torch.Generator) -> Iterator[None]:
     """Dropout on the inputs of `module`'s LoRA. peft's own would draw from the generator that all visitors share."""
+    if share:  # processes draw for different numbers of rows, and the game's generator must stay the same in all
+        generator = seeded(int(torch.randint(2**62, (), generator=generator)))
 
     def drop(_: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
         (x,) = inputs
@@ -76,19 +81,23 @@ def minimise(
     parameters: Iterable[nn.Parameter],
     steps: list[list[int]],
     learning_rate: float,
+    checkpoint: Checkpoint | None = None,
 ) -> float:
     """AdamW, a step a batch, warming up and then falling linearly. Returns the mean loss of the last quarter."""
     learning = [parameter for parameter in parameters if parameter.requires_grad]
     optimiser = torch.optim.AdamW(learning, learning_rate)
     warm_up = max(1, len(steps) // 20)
-    losses = []
-    for step, batch in enumerate(track(task, steps)):
+    losses = checkpoint.restore(learning, optimiser) if checkpoint else []
+    for step in track(task, range(len(losses), len(steps))):
         optimiser.param_groups[0]["lr"] = learning_rate * min((step + 1) / warm_up, 1 - step / len(steps))
         with torch.enable_grad():
-            value = loss(batch)
+            value = loss(steps[step])
             value.backward()
+        _processes.average([value.detach(), *(p.grad for p in learning if p.grad is not None)])
         nn.utils.clip_grad_norm_(learning, 1.0)
         optimiser.step()
         optimiser.zero_grad()
         losses.append(value.item())
+        if checkpoint:
+            checkpoint.keep(learning, optimiser, losses)
     return float(torch.tensor(losses[-max(1, len(losses) // 4) :]).mean())
