@@ -12,6 +12,7 @@ IMAGE_KEYS = ("image", "file_name", "filename", "image_name", "file", "image_id"
 CAPTION_KEYS = ("caption", "captions", "text", "comment")
 _FLICKR = re.compile(r"(.+?)#\d+\s+(.*)")
 _CC3M = re.compile(r"([^\t]*)\thttps?://\S+\s*")
+_GUARD = re.compile(r"^'(?=\s*[=+\-@])")  # what keeps a spreadsheet from running a cell
 _TITLE_ROWS = 10
 
 
@@ -60,4 +61,4 @@ def _rows(
         if len(row) <= max(image, caption) or "".join(row[width:]).strip() or not row[image].strip():
             problem = f"does not fit the header; a caption with '{delimiter}' in it needs quotes"
             raise PolycaptionError(f"{path}: the row '{delimiter.join(row)[:60]}' {problem}")
-        yield row[image].strip(), row[caption]
+        yield _GUARD.sub("", row[image].strip()), _GUARD.sub("", row[caption])

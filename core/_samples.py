@@ -29,8 +29,11 @@ SAMPLES = {
     "photographer": Sample("skimage", "data/camera.png", "Lav Varshney, CC0"),
     "rocket": Sample("skimage", "data/rocket.jpg", "SpaceX, public domain"),
 }
-UNSEEN = Sample("skimage", "data/motorcycle_right.png", SAMPLES["motorcycle"].credit)
-"""Not among the samples, so that agents who played on those can be asked about it."""
+UNSEEN = {
+    "Grace Hopper": Sample("matplotlib", "mpl-data/sample_data/grace_hopper.jpg", "US Navy, public domain"),
+    "the motorcycle from a second camera": Sample("skimage", "data/motorcycle_right.png", SAMPLES["motorcycle"].credit),
+}
+"""Not among the samples, so that agents who played on those can be asked about them."""
 
 
 def sample_photos() -> dict[str, Path]:

@@ -1,12 +1,12 @@
 import json
-import random
 import re
 
+import coco_mirror
 import pytest
 import tiny_models
 import torch
+from drawings import drawing
 from hypothesis import settings
-from PIL import Image, ImageDraw
 
 from polycaption.cli import main
 from polycaption.core.hbop import _scene
@@ -18,12 +18,8 @@ settings.load_profile("seeded")
 KNOWS = {"ann": ("red", "green"), "bob": ("blue", "yellow")}
 
 
-def drawing(colour, seed=0, size=(96, 64)):
-    chance = random.Random(seed)
-    image = Image.new("RGB", size, "white")
-    x, y = chance.randrange(12), chance.randrange(8)
-    ImageDraw.Draw(image).rectangle((x, y, x + size[0] * 3 // 4, y + size[1] * 3 // 4), fill=colour)
-    return image
+def contents(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 @pytest.fixture(scope="session")
@@ -73,6 +69,13 @@ def photos(tmp_path):
     for colour in ("red", "green", "blue", "yellow"):
         drawing(colour, 99).save(folder / f"{colour}.png")
     return folder
+
+
+@pytest.fixture
+def coco_server(models, monkeypatch, tmp_path):
+    monkeypatch.setenv("POLYCAPTION_CACHE", str(tmp_path / "cache"))
+    with coco_mirror.mirror(monkeypatch) as server:
+        yield server
 
 
 @pytest.fixture

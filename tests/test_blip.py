@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import drawing
+from drawings import drawing
 
 from polycaption.core import PolycaptionError, explain
 from polycaption.core._device import seeded

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from conftest import drawing
+from drawings import drawing
 from PIL import Image
 
 from polycaption.core import caption

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from conftest import drawing
+from drawings import drawing
 
 from polycaption.core import PolycaptionError
 from polycaption.core._device import seeded

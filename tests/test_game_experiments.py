@@ -1,7 +1,8 @@
 import json
 
 import pytest
-from conftest import KNOWS, drawing
+from conftest import KNOWS
+from drawings import drawing
 
 from polycaption.core.experiments import _baselines, _games
 from polycaption.core.mhcg._agent import Agent

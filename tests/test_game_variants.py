@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 import transformers
-from conftest import drawing
+from drawings import drawing
 from safetensors.torch import load_file, save_file
 from tiny_models import make_open_clip
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from conftest import drawing
+from drawings import drawing
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from polycaption.core import PolycaptionError, caption, iter_captions

@@ -40,7 +40,7 @@ def test_help_does_not_wait_for_torch(tmp_path):
     assert "torch" not in result.stderr
 
 
-@pytest.mark.parametrize("name", ["coco-a", "coco-b"])
+@pytest.mark.parametrize("name", ["coco-a", "coco-b", "coco-all", "coco-a-fused", "coco-b-fused"])
 def test_shipped_agents_are_small_and_have_cards(name):
     folder = ROOT / "checkpoints" / name
     assert sum(file.stat().st_size for file in folder.iterdir()) < 15e6

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 import torch
-from conftest import drawing
+from drawings import drawing
 
 from polycaption.core.mhcg._agent import Memory
 from polycaption.core.mhcg._lexicon import Guided, Lexicon, lexicon_of

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from conftest import drawing
+from drawings import drawing
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from conftest import drawing
+from drawings import drawing
 
 from polycaption.core._device import seeded
 from polycaption.core._hub import SAM, model_folder, shared

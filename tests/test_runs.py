@@ -1,14 +1,11 @@
 import shutil
 
 import pytest
+from conftest import contents
 
 from polycaption.core import Game, PolycaptionError
 from polycaption.core._progress import reporting
 from polycaption.core.mhcg._run import read_events, record
-
-
-def contents(folder):
-    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def broken_off(game, folder, task_name):

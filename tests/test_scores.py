@@ -7,7 +7,7 @@ import numpy as np
 import open_clip
 import pytest
 import torch
-from conftest import drawing
+from drawings import drawing
 from pycocoevalcap.bleu.bleu import Bleu
 from sklearn.metrics import precision_recall_fscore_support
 from tiny_models import make_open_clip

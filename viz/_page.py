@@ -9,7 +9,7 @@ from typing import Any
 import gradio as gr
 
 from polycaption.core._errors import PolycaptionError
-from polycaption.core._samples import SAMPLES
+from polycaption.core._samples import SAMPLES, UNSEEN
 from polycaption.viz._html import drawn
 from polycaption.viz._route import caption_route
 from polycaption.viz._uploads import MOST_BYTES, MOST_FILES, private_folder
@@ -56,7 +56,7 @@ def page(offer: Offer) -> _Page:
             with gr.Tab(name.title(), id=name, render_children=True):
                 frame = drawn(name, "frame", most_bytes=MOST_BYTES, most_files=MOST_FILES)
                 gr.HTML(frame, js_on_load=script, server_functions=[act], apply_default_css=False, padding=False)
-        gr.HTML(drawn("parts", "credits", samples=SAMPLES), padding=False)
+        gr.HTML(drawn("parts", "credits", samples=SAMPLES | UNSEEN), padding=False)
         caption_route()
     blocks.visitors = visitors
     return blocks

@@ -44,12 +44,13 @@ class Contest:
     def game(self, name: str, changes: dict[str, Any]) -> dict[str, Entrant]:
         settings = changed(self.settings, changes)
         after, _ = played(self.journal, name, self.photos, self.agents, settings, self.rounds)
-        return {f"{name} {agent.name}": entrant(agent) for agent in after}
+        return {f"{name} {agent.name}": entrant(agent, settings) for agent in after}
 
     def baseline(self, name: str, choice: dict[str, Any]) -> dict[str, Entrant]:
         """Its rows: one if it makes one captioner of the two, else one for each agent."""
         if name in _MERGES:
-            return {name: Entrant([name, choice, self._keys], partial(_MERGES[name], *self.agents, **choice))}
+            make = partial(_MERGES[name], *self.agents, **choice)
+            return {name: Entrant([name, choice, self._keys], make, self.settings.proposing)}
         learning = {"decoder_rate": choice["rate"] * self.settings.learning.decoder_rate}
         if name == "fine-tune":
             return self.game(name, {"rule": "always", "learning": learning})
@@ -57,7 +58,7 @@ class Contest:
             self.settings, {"learning": learning | {"epochs": self.rounds * self.settings.learning.epochs}}
         )
         pairs = self.agents, self.agents[::-1]
-        return {f"{name} {pair[0].name}": entrant(self._distilled(*pair, settings)) for pair in pairs}
+        return {f"{name} {pair[0].name}": entrant(self._distilled(*pair, settings), settings) for pair in pairs}
 
     @property
     def _keys(self) -> list[str]:

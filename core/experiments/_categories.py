@@ -46,8 +46,8 @@ class CategoryExperiment:
         key: list[object] = ["synonyms", fingerprint([*self.corpus, *map(repr, categories)])]
         synonyms = journal.once(key, partial(_categories.synonyms, categories, self.corpus))
 
-        rows = {f"topline {self.topline.name}": entrant(self.topline)}
-        rows |= {f"pretrain {agent.name}": entrant(agent) for agent in contest.agents}
+        rows = {f"topline {self.topline.name}": entrant(self.topline, contest.settings)}
+        rows |= {f"pretrain {agent.name}": entrant(agent, contest.settings) for agent in contest.agents}
         rows |= contest.game("MHCG", {})
         tuning = {}
         for name in baselines:

@@ -37,7 +37,7 @@ def run_experiment(
     tables: dict[str, dict[str, dict[str, Score]]] = {}
     for test in tests:
         photos = test.scorer.photos
-        systems = {row: captions_of(journal, entrant(agent), photos) for row, agent in rows.items()}
+        systems = {row: captions_of(journal, entrant(agent, contest.settings), photos) for row, agent in rows.items()}
         by_score = {name: _scored(journal, test.scorer, name, systems) for name in scores}
         tables[test.name] = {row: {name: by_score[name][row] for name in scores} for row in rows}
         for row, own in systems.items():

@@ -14,12 +14,12 @@ from polycaption.core.mhcg._agent import Agent
 from polycaption.core.mhcg._events import Event
 from polycaption.core.mhcg._game import Game
 from polycaption.core.mhcg._run import AGENTS, EVENTS, read_events, record
-from polycaption.core.mhcg._settings import GameSettings
+from polycaption.core.mhcg._settings import GameSettings, Proposing
 from polycaption.core.mhcg._store import load_agent, network_tensors
 
 
 class Captioner(Protocol):
-    def best_captions(self, photos: Sequence[Photo]) -> list[str]: ...
+    def best_captions(self, photos: Sequence[Photo], settings: Proposing | None = None) -> list[str]: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,12 +27,13 @@ class Entrant:
     """A row of a table."""
 
     key: list[object]
-    """All that its captions depend on."""
+    """All that its captions depend on, besides `proposing`."""
     make: Callable[[], Captioner]
+    proposing: Proposing
 
 
-def entrant(agent: Agent) -> Entrant:
-    return Entrant([agent_key(agent)], lambda: agent)
+def entrant(agent: Agent, settings: GameSettings) -> Entrant:
+    return Entrant([agent_key(agent)], lambda: agent, settings.proposing)
 
 
 def agent_key(agent: Agent) -> str:
@@ -47,7 +48,8 @@ def photos_key(photos: Sequence[Path]) -> str:
 
 
 def captions_of(journal: Journal, who: Entrant, photos: Sequence[Path]) -> list[str]:
-    return journal.once(["captions", who.key, photos_key(photos)], lambda: who.make().best_captions(photos))
+    key = ["captions", who.key, photos_key(photos), *who.proposing.model_dump(exclude_defaults=True).items()]
+    return journal.once(key, lambda: who.make().best_captions(photos, who.proposing))
 
 
 def relative_time(who: Entrant, baseline: Agent, photos: Sequence[Path], pairs: int = 3) -> float:
@@ -55,7 +57,7 @@ def relative_time(who: Entrant, baseline: Agent, photos: Sequence[Path], pairs: 
 
     def seconds(captioner: Captioner, chunk: Sequence[Path]) -> float:
         start = time.perf_counter()
-        captioner.best_captions(chunk)
+        captioner.best_captions(chunk, who.proposing)
         return time.perf_counter() - start
 
     own = who.make()

@@ -27,9 +27,9 @@ def grounded_hierarchy(scene: Scene, generator: torch.Generator, dropped: list[C
     with working("Describing every region"):
         sentences = _sentences(scene, [region for region in others if region.level != "fine"], generator)
         tags = _tags(scene, [region for region in others if region.level == "fine"], generator)
-    captions = [*map(scene.featureless, plain), *(caption for caption in sentences if not caption.flag), *tags]
+    captions = [*map(scene.featureless, plain), *(caption for caption in sentences + tags if not caption.flag)]
     if dropped is not None:
-        dropped += [caption for caption in sentences if caption.flag]
+        dropped += [caption for caption in sentences + tags if caption.flag]
     in_order = sorted(captions, key=lambda caption: scene.regions.index(caption._region))
     return in_order or list(grounded_captions(scene, 1, generator))
 
@@ -59,6 +59,8 @@ def _tags(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -
     checked = zip(scene.checker.cosines(claims)[0].tolist(), claims, strict=True)
     tags: list[Caption] = []
     for support, (phrase, region) in sorted(checked, key=lambda pair: -pair[0]):
-        if support >= _LEAST_TAG_SUPPORT and not any(phrase == tag.text or region is tag._region for tag in tags):
-            tags.append(scene.caption(phrase, region, support=support))
+        if not any(phrase == tag.text or region is tag._region for tag in tags):
+            tags.append(
+                scene.caption(phrase, region, None if support >= _LEAST_TAG_SUPPORT else "unsupported", support)
+            )
     return tags

@@ -107,14 +107,15 @@ class Agent:
     ) -> list[str]:
         """Equation 2: a sample of q(c | z; xi) for each latent, at its own temperature."""
         u = torch.rand(len(z), self.architecture.longest, generator=generator)
-        return sample(self.voice(settings), z, temperatures, u, settings)
+        voice = self.voice(settings.model_copy(update={"recall": 0}))
+        return sample(voice, z, temperatures, u, settings)
 
     def describe(self, z: torch.Tensor, settings: Proposing | None = None) -> list[str]:
         """The agent's best caption for each latent."""
         return best_captions(self.voice(settings or Proposing()), z, self.score)
 
-    def best_captions(self, photos: Sequence[Photo]) -> list[str]:
-        return self.describe(self.perceive(photos))
+    def best_captions(self, photos: Sequence[Photo], settings: Proposing | None = None) -> list[str]:
+        return self.describe(self.perceive(photos), settings)
 
     @torch.no_grad()
     def score(self, z: torch.Tensor, captions: Sequence[str]) -> list[float]:

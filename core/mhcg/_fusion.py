@@ -70,11 +70,11 @@ class Ensemble:
         self._agents = _pooled(first, second)
         self._shares, self._temperature = torch.tensor([share, 1 - share]), temperature
 
-    def best_captions(self, photos: Sequence[Photo]) -> list[str]:
+    def best_captions(self, photos: Sequence[Photo], settings: Proposing | None = None) -> list[str]:
         observations = self._agents[0].observe(photos)
         z = torch.cat([agent.latents(observations) for agent in self._agents], 1)
         duet = Duet([agent.networks.decoder for agent in self._agents], self._shares, self._temperature)
-        return best_captions(self._agents[0].voice(Proposing(), duet), z, self._score)
+        return best_captions(self._agents[0].voice(settings or Proposing(), duet), z, self._score)
 
     def _score(self, z: torch.Tensor, captions: list[str]) -> list[float]:
         scores = (agent.score(own, captions) for agent, own in zip(self._agents, z.chunk(2, 1), strict=True))

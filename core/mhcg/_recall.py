@@ -15,8 +15,8 @@ from polycaption.core.mhcg._speaking import Voice
 
 _NEIGHBOURS = 8
 _SHARPNESS = 10.0  # of the softmax over their cosines
+_ALIKE = 0.55  # one more neighbour, at this cosine, abstains: after a small game the nearest photo may be far off
 _CONTEXT, _GROWTH = 3, 3.0  # a vote triples with each of the last three tokens that its caption shares
-_SAME = 0.999  # the photo itself has no vote, or a speaker would only repeat what it holds
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class Recalling:
     def begin(self, z: torch.Tensor) -> torch.Tensor:
         keys = self._recollections.keys
         cosines = normalize(z[:, : keys.shape[1]]) @ keys.T  # of several agents' latents side by side, the first
-        cosines, nearest = cosines.masked_fill(cosines > _SAME, -1).topk(min(_NEIGHBOURS, len(keys)))
-        self._weights = self._strength * (_SHARPNESS * cosines).softmax(1)[..., None]
+        cosines, nearest = cosines.topk(min(_NEIGHBOURS, len(keys)))
+        self._weights = self._strength * (_SHARPNESS * pad(cosines, (0, 1), value=_ALIKE)).softmax(1)[:, :-1, None]
         self._columns = self._recollections.columns[nearest]
         self._shared = torch.zeros_like(self._columns)
         self._shared[..., 0] = 1

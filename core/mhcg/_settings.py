@@ -45,7 +45,8 @@ class Proposing(_Settings):
     guidance: NonNegativeFloat = 3.0
     """How strongly the agent's lexicon favours the words that fit the photo."""
     recall: NonNegativeFloat = 1.0
-    """How much the captions that it remembers of similar photos count, beside its decoder."""
+    """How much the captions that it holds of similar photos count, beside its decoder, in a best caption.
+    Proposals do without, or the agents would echo each other and find less."""
 
 
 class Replay(_Settings):

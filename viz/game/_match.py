@@ -22,7 +22,7 @@ from polycaption.core.mhcg._store import save_agent
 from polycaption.viz._html import photo_uri
 from polycaption.viz.game._record import Record
 
-_ASKED = 24  # photos that the agents caption after each round, to show what they now say
+_ASKED = 16  # photos that the agents caption after each round, to show what they now say
 
 
 class Match:
@@ -69,7 +69,7 @@ class Live(Match):
         self.knew: dict[str, set[str]] = {}
         # Each of these has an entry for the start, and one for each round's end.
         self.listeners: list[dict[str, Listener]] = []
-        self.unseen: list[dict[str, str]] = []
+        self.unseen: list[dict[str, list[str]]] = []
         self.says: list[dict[str, set[str]]] = []
 
     def twin(self) -> "Live":
@@ -90,12 +90,15 @@ class Live(Match):
     def _note(self, event: Event, game: Game) -> None:
         if isinstance(event, Start | RoundSummary):
             agents = dict(game._now.agents)
-            asked = [UNSEEN.path, *self._recipe[0][: _ASKED * isinstance(event, RoundSummary)]]
+            asked = [
+                *(sample.path for sample in UNSEEN.values()),
+                *self._recipe[0][: _ASKED * isinstance(event, RoundSummary)],
+            ]
             with working("Asking the agents what they now say"):
                 # With a store of its own, so that being asked cannot change the last digit of a later verdict.
                 said = {n: dataclasses.replace(a, encoded={}).best_captions(asked) for n, a in agents.items()}
             self.listeners.append(game._listeners())
-            self.unseen.append({name: captions[0] for name, captions in said.items()})
+            self.unseen.append({name: captions[: len(UNSEEN)] for name, captions in said.items()})
             self.says.append({name: content_words(" ".join(captions)) for name, captions in said.items()})
             self.agents = agents
         if isinstance(event, Start):

@@ -160,7 +160,7 @@ class Views:
         return self._draw(
             "game_history",
             "unseen",
-            picture=self._live.picture(UNSEEN.path, 360),
+            pictures={name: self._live.picture(sample.path, 240) for name, sample in UNSEEN.items()},
             before=self._live.unseen[0],
             after=self._live.unseen[self._learned] if self._learned else None,
             rounds=self._learned,
