@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/polycaption app $(ARGS)
 
+# Two processes with a thread each, since most tests cannot keep two threads busy.
 test: .venv/installed .venv/browser
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # Mypy cannot follow the editable install's mapping of folders to packages, so it gets a folder of links.
 lint: .venv/installed

@@ -88,6 +88,8 @@ class Beside(Output):
             for photo in photos
         }
         self.todo = [photo for photo, file in self._files.items() if not (resume and file.exists())]
+        for folder in {photo.parent for photo in self.todo if resume}:
+            drop_scratch(folder)
         for photo in self.todo:
             require_file_free(self._files[photo], overwrite=overwrite)
 
@@ -119,8 +121,9 @@ class File(Output):
             then = read_json(self._note)
             if changed := [name for name, value in self._settings.items() if then.get(name) != value]:
                 raise PolycaptionError(f"{path}: was begun with another {changed[0]}, so it cannot be resumed")
+        for own in {path, self._log, self._note} if resume and not path.is_dir() else ():
+            drop_scratch(own)
         if resume and self._log.is_file():
-            drop_scratch(path)
             done = {line["image"]: "error" in line for line in self._lines()}
             self.todo = [photo for photo in photos if str(photo) not in done]
             self._begun, self.failed = True, any(done.values())

@@ -4,11 +4,13 @@ import json
 import logging
 import math
 import os
+import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from polycaption.core._errors import PolycaptionError, cause
 
@@ -27,6 +29,8 @@ def joining(address: str) -> Iterator[None]:
     except ImportError as error:
         raise PolycaptionError("--ray needs Ray: pip install 'polycaption[ray]'") from error
     try:
+        if port := (place := urlsplit(address if "//" in address else f"//{address}")).port:
+            socket.create_connection((place.hostname, port), 10).close()  # Ray itself would keep trying for minutes
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError) as error:
         raise PolycaptionError(f"{address}: no Ray cluster answers there ({cause(error)})") from error

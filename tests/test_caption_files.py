@@ -46,6 +46,14 @@ def test_tables_that_cannot_be_read(tmp_path, content, message):
         read_captions(tmp_path / "captions.csv")
 
 
+def test_nocaps_and_hugging_faces_metadata(tmp_path):
+    image = {"id": 0, "file_name": "0013ea.jpg", "open_images_id": "0013ea", "domain": "in-domain"}
+    nocaps = {"licenses": [], "images": [image], "annotations": [{"image_id": 0, "id": 0, "caption": "A café."}]}
+    (tmp_path / "nocaps.json").write_text(json.dumps(nocaps, ensure_ascii=False), encoding="utf-8-sig")
+    (tmp_path / "metadata.jsonl").write_bytes('{"File_Name": "0013ea.jpg", "text": "A café."}\r\n\r\n'.encode("utf-16"))
+    assert read_captions(tmp_path / "nocaps.json") == read_captions(tmp_path) == {"0013ea.jpg": ["A café."]}
+
+
 def test_a_karpathy_file_and_its_splits(tmp_path):
     images = [
         {"filename": "a.jpg", "filepath": "val", "split": "test", "sentences": [{"raw": "A cat"}]},

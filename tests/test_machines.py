@@ -97,6 +97,13 @@ def test_a_cluster_gives_the_same_captions_and_embeddings_though_a_worker_is_kil
     torch.testing.assert_close(model.embed_photos(photos), expected)
 
 
+def test_a_cluster_that_is_not_there_is_named(run, photos):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        assert f"{address}: no Ray cluster answers there" in run("caption", photos, "--ray", address)[2][0]
+
+
 def is_worker(process):
     try:
         return "MapWorker" in " ".join(process.cmdline())

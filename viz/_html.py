@@ -23,7 +23,7 @@ def _probability(p: float) -> str:
 
 
 def photo_name(path: Path | str) -> str:
-    return _SAMPLE_NAMES.get(str(path), Path(path).name)
+    return _SAMPLE_NAMES.get(str(path), Path(path).name.encode(errors="replace").decode())  # a name need not be Unicode
 
 
 _TEMPLATES = jinja2.Environment(

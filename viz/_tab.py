@@ -127,4 +127,6 @@ class Tab(ABC, Generic[S]):
         self.memo.forget_problems()
 
 
-_checked = cache(validate_call)
+@cache
+def _checked(method: Callable[..., None]) -> Callable[..., None]:
+    return validate_call(method)

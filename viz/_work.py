@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 # All visitors queue for these. What nobody is watching for has its own, so that it cannot hold the rest up.
 _FOREGROUND, _BACKGROUND = ThreadPoolExecutor(2), ThreadPoolExecutor(1)
-_KEPT = 96
+_KEPT = 160  # more than the fullest page asks for, or it would never be complete
 
 
 class _Stopped(BaseException):
@@ -49,7 +49,7 @@ class Work:
     def __init__(self, *, background: bool = False) -> None:
         self._pool = _BACKGROUND if background else _FOREGROUND
         self._job: Future[None] | None = None
-        self._stop = threading.Event()
+        self._stop, self._submitting = threading.Event(), threading.Lock()
         self._finish: Callable[[], None] | None = None
         self._tasks: dict[str, tuple[int, int]] = {}
         self.halted: str | None = None
@@ -76,17 +76,23 @@ class Work:
 
         def keep(result: Wanted[T]) -> None:
             memo[key] = result
-            if len(memo) > _KEPT:
+            while len(memo) > _KEPT:
                 memo.popitem(last=False)
 
         self._start(make, keep)
         return Wanted(problem=self.halted)
 
-    def start(self, job: Callable[[], object]) -> None:
-        """Unless something is under way. A failure halts the work."""
-        self._start(job, lambda result: setattr(self, "halted", self.halted or result.problem))
+    def start(self, job: Callable[[], object], again: Callable[[], bool] = bool) -> None:
+        """Unless something is under way. A failure halts the work. While `again` holds, the job queues anew."""
+        self._start(job, lambda result: setattr(self, "halted", self.halted or result.problem), again)
 
-    def _start(self, make: Callable[[], T], keep: Callable[[Wanted[T]], None]) -> None:
+    def _start(
+        self, make: Callable[[], T], keep: Callable[[Wanted[T]], None], again: Callable[[], bool] = bool
+    ) -> None:
+        def submit() -> None:
+            with self._submitting:
+                self._job = self._pool.submit(run)
+
         def run() -> None:
             try:
                 with reporting(self._hear):
@@ -95,13 +101,15 @@ class Work:
                 return
             except Exception as error:
                 result = Wanted(problem=explained(error))
-            if not (result.problem and self._stop.is_set()):  # a job that was called off may have lost its files
+            if not result.problem and again() and not self._stop.is_set():
+                submit()
+            elif not (result.problem and self._stop.is_set()):  # a job that was called off may have lost its files
                 self._finish = lambda: keep(result)
 
         if not self.busy and not self.halted:
             self._stop.clear()
             self._tasks = {}
-            self._job = self._pool.submit(run)
+            submit()
 
     def _hear(self, task: str, done: int, total: int) -> None:
         if self._stop.is_set():
@@ -110,14 +118,14 @@ class Work:
         if done < total:
             self._tasks[task] = done, total
 
-    def collect(self, patience: float = 0) -> bool:
-        """Take a finished job's result in, here and not in its own thread. Says whether there was such a job."""
-        if self._job is None or not (self._job.cancelled() or wait([self._job], patience).done):
-            return False
+    def collect(self, patience: float) -> None:
+        """Take a finished job's result in, here and not in its own thread."""
+        job = self._job
+        if job is None or not (job.cancelled() or wait([job], patience).done) or job is not self._job:
+            return
         finish, self._finish, self._job = self._finish, None, None
         if finish:
             finish()
-        return True
 
     def cancel(self) -> None:
         """The job ends at its next report of progress."""

@@ -116,5 +116,5 @@ class TextDecoder(nn.Module):
         # Weighted so that the processes' mean is the same. One with no share still needs gradients to send.
         own = list(_processes.share(len(captions)))
         tokens = sum(min(len(self.token_ids(caption)), self.longest) + 1 for caption in captions)
-        total = nn.functional.cross_entropy(*self(z[own or [0]], [captions[i] for i in own or [0]]), reduction="sum")
-        return total * bool(own) * _processes.count() / tokens
+        logits, right = self(z[own or [0]], [captions[i] for i in own or [0]])
+        return nn.functional.cross_entropy(logits, right, reduction="sum") * bool(own) * _processes.count() / tokens

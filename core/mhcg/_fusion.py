@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from peft.tuners.lora import LoraLayer
@@ -49,6 +50,7 @@ def _merged(
 ) -> Agent:
     """LoRA's products are combined, since those of its averaged factors would be mostly noise. Not one to save."""
     merged, other = _pooled(first, second)
+    its: Any
     for own, its in zip(merged.networks.modules(), other.networks.modules(), strict=True):
         if isinstance(own, LoraLayer):
             change = combine(own.get_delta_weight("default"), its.get_delta_weight("default"))

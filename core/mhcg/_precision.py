@@ -29,6 +29,7 @@ def has_bfloat16(device: torch.device) -> bool:
 def quicken(frozen: nn.Module) -> None:
     """Inputs, outputs, and everything that learns stay in float32."""
     for layer in frozen.modules():
-        quick = {nn.Linear: _Linear, Conv1D: _Conv1D}.get(type(layer))
-        if quick and layer.weight.numel() >= _LEAST_WEIGHTS and has_bfloat16(layer.weight.device):
-            layer.__class__, layer.weight.data = quick, layer.weight.bfloat16()
+        if quick := {nn.Linear: _Linear, Conv1D: _Conv1D}.get(type(layer)):
+            weight = layer.get_parameter("weight")
+            if weight.numel() >= _LEAST_WEIGHTS and has_bfloat16(weight.device):
+                layer.__class__, weight.data = quick, weight.bfloat16()

@@ -84,7 +84,8 @@ def _load_weights(path: Path, networks: Networks, manifest: _Manifest) -> torch.
 def fill(networks: Networks, stored: dict[str, torch.Tensor]) -> None:
     """Raises LookupError if a tensor is missing or does not fit."""
     vocabulary = stored.get(_VOCABULARY, torch.empty(0)).flatten().long()
-    if not len(vocabulary) or not 0 <= vocabulary.min() <= vocabulary.max() < len(networks.decoder.language.say):
+    tokens = len(networks.decoder.language.say)
+    if not 0 < len(vocabulary) <= tokens or not 0 <= vocabulary.min() <= vocabulary.max() < tokens:
         raise LookupError(f"{_VOCABULARY} differs")
     networks.decoder.vocabulary = torch.empty_like(vocabulary, device=device())
     for name, target in network_tensors(networks).items():

@@ -1,14 +1,16 @@
 """A speaker that only speaks: BLIP on the whole photo, or HBoP with its regions."""
 
+from collections.abc import Callable, Iterable
+
 from polycaption.core._device import seeded
 from polycaption.core._photos import Photo
 from polycaption.core.hbop._baselines import small_nucleus_captions
 from polycaption.core.hbop._grounded import grounded_captions
-from polycaption.core.hbop._scene import scene_of
+from polycaption.core.hbop._scene import Caption, scene_of
 from polycaption.core.mhcg._decoder import plain
 
 _CAPTIONS = 5
-_METHODS = {"blip": small_nucleus_captions, "hbop": grounded_captions}
+_METHODS: dict[str, Callable[..., Iterable[Caption]]] = {"blip": small_nucleus_captions, "hbop": grounded_captions}
 
 
 def teachers_captions(teacher: str, photo: Photo, seed: int) -> list[str]:

@@ -74,6 +74,12 @@ def test_memory_and_files_are_flat_over_200_uploads(visitors):
     assert len(stored()) == 1
 
 
+def test_a_batch_goes_on_while_nobody_looks(visitors):
+    uploads = [upload for n in range(3) for upload in arrived(f"{n}.bmp", photo(n), n)]
+    visitors.answer({"visitor": f"{0:032x}", "tab": "caption", "action": "photos", "value": uploads})
+    eventually(lambda: visitors._present[f"{0:032x}"].tab("caption")._batch.finished)
+
+
 def test_a_visitor_who_left_is_freed():
     visitors = Visitors(Offer(), patience=2)
     ask(visitors, "photos", arrived("a.bmp", photo(0)))

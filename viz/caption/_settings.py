@@ -23,12 +23,12 @@ _Method = Annotated[str, AfterValidator(_known)]
 class CaptionChoices(Settings):
     sample: str = "coffee"
     method: _Method = DEFAULT_METHOD
-    n: int = Field(5, ge=1, le=10)
+    n: int = Field(default=5, ge=1, le=10)
     levels: Listed[Literal["global", "regional", "fine"]] = ("global", "regional", "fine")
-    clusters: int = Field(_PAPER.clusters, ge=1, le=12)
-    top_k: int = Field(_PAPER.top_k, ge=1, le=12)
-    nms: float = Field(_PAPER.overlap, ge=0, le=1)
-    caption_seed: int = Field(0, ge=0, lt=2**31)
+    clusters: int = Field(default=_PAPER.clusters, ge=1, le=12)
+    top_k: int = Field(default=_PAPER.top_k, ge=1, le=12)
+    nms: float = Field(default=_PAPER.overlap, ge=0, le=1)
+    caption_seed: int = Field(default=0, ge=0, lt=2**31)
     compare: Listed[_Method] = ()
 
     @property

@@ -40,7 +40,7 @@ class CaptionTab(Tab[CaptionChoices]):
     def panels(self) -> dict[str, str]:
         study, batch = self._study, self._batch
         if batch and not batch.finished:
-            self.side_work.start(batch.caption_next)
+            self.side_work.start(batch.caption_next, again=lambda: not batch.finished)
         return {
             **Views(study, self._selection, self._own).panels(),
             "source": drawn("parts", "samples", samples=sample_thumbnails(), chosen=study.name, action="sample"),

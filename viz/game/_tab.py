@@ -29,16 +29,18 @@ _COCO_PHOTOS = 200
 
 
 class GameChoices(Settings):
-    agents: Listed[str] = Field(DEFAULT_AGENTS, max_length=6)
-    seed: int = Field(0, ge=0, lt=2**31)
-    temperature: float = Field(1, ge=0.1, le=1000)
+    agents: Listed[str] = Field(default=DEFAULT_AGENTS, max_length=6)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    temperature: float = Field(default=1, ge=0.1, le=1000)
     """Of the ratio on show, and of the next game."""
-    speed: float = Field(1, ge=0.25, le=8)
+    speed: float = Field(default=1, ge=0.25, le=8)
     """Steps a second."""
     twin: bool = False
 
 
 class GameTab(Tab[GameChoices]):
+    _player: Player
+
     def __init__(self, visitor: Visitor) -> None:
         super().__init__(visitor, GameChoices())
         self._roster, self._typed, self._order = Roster(visitor.offer.agents), "", ("round", False)
