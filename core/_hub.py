@@ -70,7 +70,8 @@ def _load(load: Callable[[Path], T], name: str, folder: Path) -> T:
         with working(f"Loading {name}"), torch.inference_mode(False):  # gradients pass through these weights
             return load(folder)
     except Exception as error:  # each library has its own errors for a damaged or foreign file
-        raise PolycaptionError(f"{folder}: cannot be loaded as the model {name} ({cause(error)})") from error
+        model = "a model" if folder == Path(name) else f"the model {name}"
+        raise PolycaptionError(f"{folder}: cannot be loaded as {model} ({cause(error)})") from error
 
 
 def frozen(model: Module, on: torch.device | None = None) -> Module:
