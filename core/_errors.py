@@ -17,6 +17,8 @@ def cause(error: BaseException) -> str:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         return f"{where}: {first['msg']}" if where else first["msg"]
+    if isinstance(error, KeyError):
+        return f"{error} is missing or unknown"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     return (str(error).strip() or type(error).__name__).splitlines()[0]

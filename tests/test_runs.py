@@ -60,7 +60,7 @@ def test_a_run_reads_back_as_its_events(photos, agents, tmp_path):
     [
         ("", "is empty"),
         ("[1]\n", "line 1 is not an event"),
-        ('{"image": "a.jpg", "captions": []}\n', "line 1 is not an event"),
+        ('{"image": "a.jpg", "captions": []}\n', r"line 1 is not an event of a game \('type' is missing"),
         ('{"type": "start", "version": 9}\n', "has format version 9; upgrade"),
     ],
 )
