@@ -55,7 +55,9 @@ def cluster(models, monkeypatch, tmp_path):
     # With this file, Ray's head does not go looking for a cloud provider's metadata service.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     settings = {"HOME": tmp_path, "RAY_USAGE_STATS_ENABLED": 0, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0}
-    for name, value in (settings | {"RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION": 0.05}).items():
+    # At Ray's own low priority, its workers would hardly run beside other tests.
+    settings |= {"RAY_worker_niceness": 0, "RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION": 0.05}
+    for name, value in settings.items():
         monkeypatch.setenv(name, str(value))
     from ray.cluster_utils import Cluster
 

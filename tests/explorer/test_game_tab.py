@@ -76,7 +76,7 @@ def test_stopped_learning_changes_nothing(visit, events, monkeypatch):
     monkeypatch.setattr(_learning, "minimise", held_up)
     tab = visit().click("Play round", wait=False)
     expect(tab(".status")).to_contain_text(re.compile(r"ann learns: text decoder, 0 of \d+"))
-    assert lit(tab) == "learn"
+    eventually(lambda: lit(tab) == "learn")
     tab.click("Stop", wait=False)
     expect(tab(".status")).to_contain_text("Stopping")
     go_on.set()

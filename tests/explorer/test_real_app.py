@@ -50,4 +50,4 @@ def test_a_cold_start_with_a_proxy_set_two_visitors_and_every_tab(visit, monkeyp
         assert tab.texts(".report h1") == [f"HBoP on {results['photos']} photos"]
         tab.upload("Open your results.json", [upload("results.json", b"[]")])
         assert "results.json: not the results.json of an experiment" in tab.texts(".notice span")[0]
-    assert list((tmp_path / "uploads").iterdir()) == []
+    assert {left.name for left in (tmp_path / "uploads").rglob("*")} <= {"vibe_edit_history"}  # Gradio's, and empty
