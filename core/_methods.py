@@ -19,6 +19,9 @@ BERT_MODEL = "FacebookAI/roberta-large"
 BASELINES = ("averaging", "ties", "ensemble", "packllm", "fine-tune", "distillation")
 ABLATIONS: dict[str, dict[str, object]] = {
     "no-lexicon": {"proposing": {"guidance": 0}},
+    "no-grounding": {"proposing": {"grounding": 0}},
+    "no-persistence": {"proposing": {"persistence": 0}},
+    "whole-change": {"learning": {"kept": 1}},
     "no-recall": {"proposing": {"recall": 0}},
     "no-replay": {"learning": {"decoder_replay": {"outputs": 0, "captions": 0}}},
     "one-judgement": {"proposing": {"temperatures": [0.7]}},

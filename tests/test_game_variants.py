@@ -76,6 +76,15 @@ def test_the_papers_preset_is_table_2_and_its_dropout_follows_the_seed(photos, a
         Game(photos, agents, preset="table2")
 
 
+def test_a_decoder_keeps_its_share_of_a_rounds_change(agents):
+    ann = load_agent(agents[0])
+    lesson = ann, ann.memory.latents[:1], ["a blue square"]
+    whole, part = (learn(*lesson, Learning(kept=kept), seeded(0))[0] for kept in (1, 0.25))
+    before, whole, part = (agent.networks.decoder.mapper[0].weight for agent in (ann, whole, part))
+    assert (whole - before).abs().max() > 1e-3
+    torch.testing.assert_close(part - before, (whole - before) / 4)
+
+
 @pytest.mark.parametrize("teacher", ["blip", "hbop"])
 def test_a_teacher_only_speaks_and_looks_once(photos, agents, monkeypatch, teacher):
     looks, real = [], _teacher.teachers_captions

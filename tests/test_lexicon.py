@@ -6,6 +6,7 @@ from drawings import drawing
 
 from polycaption.core.mhcg._agent import Memory
 from polycaption.core.mhcg._lexicon import Guided, Lexicon, lexicon_of
+from polycaption.core.mhcg._settings import Proposing
 from polycaption.core.mhcg._store import load_agent, save_agent
 
 
@@ -21,11 +22,41 @@ class Flat:
         return self.begin(lanes)
 
 
+def guided(bar=-0.5, grounding=0, persistence=0):
+    """Its "zebra" has been said of photos that the text tower would call a sofa."""
+    embeddings = torch.tensor([[1, 0, 0], [0.999, 0.04, 0], [0, 1, 0], [0, 0, 1.0]])
+    sightings = torch.tensor([[0, 0, 0], [0, 0, 0], [0, 0, 0], [0, 1.0, 0]])
+    columns = torch.tensor([[2, 3, 4, 5], [0, 0, 0, 6]])
+    lexicon = Lexicon(embeddings, sightings, torch.zeros(3), torch.full((4,), bar), columns, torch.arange(7) > 1)
+    return Guided(Flat(), lexicon, Proposing(grounding=grounding, persistence=persistence))
+
+
 @pytest.fixture
 def voice():
-    embeddings = torch.tensor([[1, 0, 0], [0.99, 0.1, 0], [0, 1, 0], [0, 0, 1.0]])
-    columns = torch.tensor([[2, 3, 4, 5], [0, 0, 0, 6]])
-    return Guided(Flat(), Lexicon(embeddings, torch.full((4,), -0.5), columns, torch.arange(7) > 1), 3.0)
+    return guided()
+
+
+def test_a_word_fits_photos_like_those_that_it_was_said_of():
+    without, grounded = (guided(grounding=weight).begin(torch.tensor([[0, 1.0, 0]]))[0] for weight in (0, 1))
+    assert without[5] <= without[3]
+    assert grounded[5] > grounded[3] + 1
+
+
+def test_a_caption_is_slow_to_end_only_until_the_word_that_fits_is_said():
+    voice = guided(bar=1.0, persistence=0.4)
+    (first,) = voice.begin(torch.tensor([[0, 1.0, 0]]))
+    (then,) = voice.after(torch.tensor([0]), torch.tensor([4]))
+    assert first[1] - first[0] == pytest.approx(0.4 * 3 * 0.5, abs=0.01)
+    assert then[0] == then[1]
+
+
+def test_sightings_point_to_a_words_photos_and_nowhere_for_a_word_of_all(agents):
+    ann = load_agent(agents[0])
+    ann.networks.decoder.add_words(captions := ["a blue", "a red", "a red"])
+    latents = torch.eye(ann.architecture.dim)[[0, 1, 1]] + 5
+    a, blue, red = lexicon_of(latents, captions, 3, ann.networks.decoder, ann.architecture.text_backbone).sightings
+    assert not a.any()
+    assert [*blue[:2].tolist(), *red[:2].tolist()] == pytest.approx([0.707, -0.707, -0.707, 0.707], abs=1e-3)
 
 
 def test_words_that_fit_gain_from_other_words_and_not_from_grammar(voice):
@@ -50,7 +81,9 @@ def test_a_word_of_two_tokens_is_finished(voice):
 def test_a_word_is_not_pushed_on_to_a_longer_one(agents):
     ann = load_agent(agents[0])
     ann.networks.decoder.add_words(captions := ["cat, cats", "zebra"])
-    lexicon = lexicon_of(captions, [], ann.networks.decoder, ann.architecture.text_backbone)
+    lexicon = lexicon_of(
+        ann.memory.latents[:1].repeat(2, 1), captions, 2, ann.networks.decoder, ann.architecture.text_backbone
+    )
     assert (lexicon.columns[1] > 0).tolist() == [False, False, True]
 
 
@@ -61,7 +94,7 @@ def test_heard_words_keep_their_higher_bar_in_a_saved_agent(agents, tmp_path):
     save_agent(ann, tmp_path / "ann")
     again = load_agent(tmp_path / "ann")
     assert again.memory.captions[-1] == "a blue square"
-    assert ann.lexicon.bars.tolist() == again.lexicon.bars.tolist() == [1.5, 2.5, 1.5, 1.5, 1.5]
+    assert ann.lexicon.bars.tolist() == again.lexicon.bars.tolist() == [1.25, 2.25, 1.25, 1.25, 1.25]
 
 
 def test_an_english_agents_article_fits_its_noun(agents):

@@ -12,7 +12,7 @@ from polycaption.core import Game, PolycaptionError
 from polycaption.core._caption_files import read_captions
 from polycaption.core.mhcg._checkpoint import Checkpoint
 from polycaption.core.mhcg._position import load_position
-from polycaption.core.mhcg._run import read_events
+from polycaption.core.mhcg._run import read_events, record
 from polycaption.core.mhcg._split import first_side
 from polycaption.core.mhcg._store import load_agent, network_tensors
 from polycaption.core.mhcg._training import minimise
@@ -40,6 +40,17 @@ def test_runs(photos):
     assert position.held["agent-1"] == [events[6].held]
     game._go_on_from(position)
     assert game.step().round == 2
+
+
+def test_a_run_goes_on_with_the_settings_that_it_began_with(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(photos)
+    out, agents = shutil.copytree(STORED / "run-1", tmp_path / "run"), [STORED / "agent-1", STORED / "agent-2"]
+    with pytest.raises(PolycaptionError, match=r"other settings \(proposing"):
+        list(record(Game("red.png", agents, preset="paper"), 2, out, resume=True))
+    game = Game("red.png", agents)
+    assert [summary.round for summary in record(game, 2, out, resume=True)] == [2]
+    proposing, learning = game._settings.proposing, game._settings.learning
+    assert (proposing.persistence, proposing.recall, learning.epochs, learning.kept) == (0, 1, 2, 1)
 
 
 @pytest.mark.parametrize("name", ["captions-1.jsonl", "captions-1.csv", "captions-1.json"])

@@ -99,4 +99,4 @@ class CategoryExperiment:
 
     def _time(self, who: Entrant) -> dict[str, Any]:
         work = partial(relative_time, who, self.contest.agents[0], (list(self.test.photos) * _TIMED)[:_TIMED])
-        return {"time": {"value": self.contest.journal.once(["time", who.key], work)}}
+        return {"time": {"value": self.contest.journal.once(["time", who.key, who.proposing.model_dump()], work)}}

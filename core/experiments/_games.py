@@ -48,7 +48,7 @@ def photos_key(photos: Sequence[Path]) -> str:
 
 
 def captions_of(journal: Journal, who: Entrant, photos: Sequence[Path]) -> list[str]:
-    key = ["captions", who.key, photos_key(photos), *who.proposing.model_dump(exclude_defaults=True).items()]
+    key = ["captions", who.key, photos_key(photos), who.proposing.model_dump()]
     return journal.once(key, lambda: who.make().best_captions(photos, who.proposing))
 
 

@@ -75,8 +75,9 @@ class Agent:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        heard = self._from_games.captions
-        return lexicon_of(self.own_captions, heard, self.networks.decoder, self.architecture.text_backbone)
+        own, heard = self.own_captions, self._from_games
+        latents, tower = torch.cat([self.memory.latents[: len(own)], heard.latents]), self.architecture.text_backbone
+        return lexicon_of(latents, own + heard.captions, len(own), self.networks.decoder, tower)
 
     @cached_property
     def recollections(self) -> Recollections:
@@ -88,7 +89,7 @@ class Agent:
         voice = unaided or Solo(self.networks.decoder)
         if settings.recall and self._from_games.captions:
             voice = Recalling(voice, self.recollections, settings.recall)
-        return guided(voice, self.lexicon, settings.guidance) if settings.guidance else voice
+        return guided(voice, self.lexicon, settings) if settings.guidance else voice
 
     def observe(self, photos: Sequence[Photo]) -> torch.Tensor:
         """The observations o (photos, dim): the frozen backbone's embeddings."""

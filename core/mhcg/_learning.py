@@ -14,7 +14,7 @@ from polycaption.core.mhcg._agent import Agent, Memory, Networks
 from polycaption.core.mhcg._decoder import TextDecoder
 from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._settings import Learning, Replay
-from polycaption.core.mhcg._training import batches, dropping_out, initialise, jittered, minimise
+from polycaption.core.mhcg._training import batches, dropping_out, initialise, jittered, minimise, own_weights
 
 Loss = Callable[[list[int]], torch.Tensor]
 _Pairs = tuple[torch.Tensor, torch.Tensor]
@@ -81,7 +81,11 @@ class Lesson:
             return nn.functional.mse_loss(decoder(*pairs)[0][:, : then.shape[1]], then)
 
         losses = new, drift, self.fit(decoder, memory)
-        return self._minimise("text decoder", decoder, losses, settings.decoder_replay, settings.decoder_rate)
+        before = {name: weight.clone() for name, weight in own_weights(decoder).items()}
+        final = self._minimise("text decoder", decoder, losses, settings.decoder_replay, settings.decoder_rate)
+        for name, weight in own_weights(decoder).items():
+            weight.lerp_(before[name], 1 - settings.kept)
+        return final
 
     def teach_adapter(self, networks: Networks, name: str, new: _Pairs, old: _Pairs, rate: float) -> float:
         """Equation 5, 6 or 7 on pairs of inputs and targets, through a LoRA that is merged in afterwards."""

@@ -1,7 +1,7 @@
 """The words that an agent uses, and a nudge towards those that fit the photo.
 
 A decoder needs dozens of examples to tie a new word to what it sees. The text tower knows the tie already, so one
-accepted caption is enough to put a word to use.
+accepted caption is enough to put a word to use. The photos that a word was said of then sharpen the tie.
 """
 
 import string
@@ -15,19 +15,25 @@ from torch.nn.functional import normalize
 
 from polycaption.core._hub import model_source
 from polycaption.core.mhcg._decoder import TextDecoder
+from polycaption.core.mhcg._settings import Proposing
 from polycaption.core.mhcg._speaking import Voice
 from polycaption.core.mhcg._text_tower import embed_captions
 
 _COMMON = 0.04  # a token in this share of the captions is grammar, or as good as: "a", "on", "standing"
 # A word is favoured once its fit is so many standard deviations above the others'. A caption has room for one or two
 # things, so with one bar for all, new words would crowd out the agent's own.
-_OWN_BAR, _HEARD_BAR = 1.5, 2.5
+_OWN_BAR, _HEARD_BAR = 1.25, 2.25
+_RIDGE = 1.2  # a photo, on latents of unit variance
 
 
 @dataclass(frozen=True)
 class Lexicon:
     embeddings: torch.Tensor
-    """(words, dim)."""
+    """(words, dim): by the text tower, less their mean, of unit length."""
+    sightings: torch.Tensor
+    """(words, dim): the way in which the photos that a word was said of differ from the others, of unit length."""
+    centre: torch.Tensor
+    """(dim,): of the remembered latents."""
     bars: torch.Tensor
     """(words,)."""
     columns: torch.Tensor
@@ -36,9 +42,9 @@ class Lexicon:
     """(vocabulary,): the tokens that are not common."""
 
 
-def lexicon_of(own: Sequence[str], heard: Sequence[str], decoder: TextDecoder, tower: str) -> Lexicon:
-    """Of the captions that an agent had before any game, and of those that it holds from games."""
-    captions, native = [*own, *heard], _words(own)
+def lexicon_of(latents: torch.Tensor, captions: Sequence[str], own: int, decoder: TextDecoder, tower: str) -> Lexicon:
+    """Of all that an agent remembers. The first `own` captions are from before any game."""
+    native = _words(captions[:own])
     column = {token: place for place, token in enumerate(decoder.vocabulary.tolist())}
     spellings = {word: decoder.token_ids(word) for word in sorted(_words(captions))}
     spellings = {word: tokens for word, tokens in spellings.items() if tokens and column.keys() >= set(tokens)}
@@ -46,8 +52,11 @@ def lexicon_of(own: Sequence[str], heard: Sequence[str], decoder: TextDecoder, t
     whole = {tokens[0] for tokens in spellings.values() if len(tokens) == 1}
     columns = [[column[first], 0 if first in whole else column[rest[0]]] for first, *rest in spellings.values()]
     uses = Counter(token for caption in captions for token in set(decoder.token_ids(caption)))
+    embeddings = _embedded(tower, tuple(spellings), model_source()) if spellings else latents[:0]
     parts = (
-        _embedded(tower, tuple(spellings), model_source()) if spellings else torch.empty(0),
+        normalize(embeddings - embeddings.mean(0)),
+        _sightings(latents.cpu(), captions, list(spellings)),
+        latents.mean(0),
         torch.tensor([_OWN_BAR if word in native else _HEARD_BAR for word in spellings]),
         torch.tensor(columns).view(-1, 2).T,
         torch.tensor([bool(place) and uses[token] < _COMMON * len(captions) for token, place in column.items()]),
@@ -59,36 +68,47 @@ def _words(captions: Sequence[str]) -> set[str]:
     return {word.strip(string.punctuation) for caption in captions for word in caption.split()} - {""}
 
 
+def _sightings(latents: torch.Tensor, captions: Sequence[str], words: list[str]) -> torch.Tensor:
+    """Ridge regression from a latent to whether its caption has the word."""
+    place, said = {word: i for i, word in enumerate(words)}, torch.zeros(len(captions), len(words))
+    for row, caption in zip(said, captions, strict=True):
+        row[[place[word] for word in _words([caption]) if word in place]] = 1
+    x = latents - latents.mean(0)
+    scatter = x.T @ x + _RIDGE * len(x) * torch.eye(x.shape[1])
+    return normalize(torch.linalg.solve(scatter, x.T @ (said - said.mean(0))).T, eps=1e-6)
+
+
 @lru_cache(maxsize=8)
 def _embedded(tower: str, words: tuple[str, ...], source: object) -> torch.Tensor:
     return embed_captions(tower, [f"a photo of a {word}" for word in words])
 
 
 class Guided:
-    """A voice that prefers the words which fit its latent, by `strength` nats for each standard deviation.
+    """A voice that prefers the words which fit its latent, by `guidance` nats for each standard deviation.
 
-    Common tokens keep their probability: the voice still decides when to name a thing, and is only told which.
+    Common tokens keep their odds: the voice still decides when to name a thing, and is only told which. But it is
+    slower to end while a word that fits is unsaid.
     Once a word is said, it and its like lose their bonus, or a caption would list synonyms.
     """
 
-    def __init__(self, voice: Voice, lexicon: Lexicon, strength: float) -> None:
+    def __init__(self, voice: Voice, lexicon: Lexicon, settings: Proposing) -> None:
         self.decoder = voice.decoder
-        self._voice, self._lexicon, self._strength = voice, lexicon, strength
-        self._apart = normalize(lexicon.embeddings - lexicon.embeddings.mean(0))
+        self._voice, self._lexicon, self._settings = voice, lexicon, settings
+        self._meanings = normalize(lexicon.embeddings + settings.grounding * lexicon.sightings)
         self._bonus = torch.empty(0)
 
     def begin(self, z: torch.Tensor) -> torch.Tensor:
-        embeddings = self._lexicon.embeddings
-        fit = z[:, : embeddings.shape[1]] @ embeddings.T  # of several agents' latents side by side, the first
+        centre = self._lexicon.centre
+        fit = (z[:, : len(centre)] - centre) @ self._meanings.T  # of several agents' latents side by side, the first
         fit = (fit - fit.mean(1, keepdim=True)) / fit.std(1, keepdim=True).clamp(min=1e-6)
-        self._bonus = self._strength * (fit - self._lexicon.bars).clamp(min=0)
+        self._bonus = self._settings.guidance * (fit - self._lexicon.bars).clamp(min=0)
         return self._nudged(self._voice.begin(z), torch.zeros_like(fit))
 
     def after(self, lanes: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
-        first, second = self._lexicon.columns
+        (first, second), embeddings = self._lexicon.columns, self._lexicon.embeddings
         bonus, begun = self._bonus[lanes], first == columns[:, None]
         spent, word = (bonus * begun).max(1)
-        likeness = (self._apart[word] @ self._apart.T).clamp(0, 1) * (spent[:, None] > 0)
+        likeness = (embeddings[word] @ embeddings.T).clamp(0, 1) * (spent[:, None] > 0)
         self._bonus = bonus * (1 - likeness) * ~begun
         return self._nudged(self._voice.after(lanes, columns), bonus * (begun & (second > 0)))
 
@@ -100,8 +120,10 @@ class Guided:
             for columns, bonus in zip(self._lexicon.columns, (self._bonus, going_on), strict=True)
         )
         rare = scores.masked_fill(~free, -torch.inf)
-        return torch.where(free, (rare + extra).log_softmax(1) + rare.logsumexp(1, keepdim=True), scores)
+        scores = torch.where(free, (rare + extra).log_softmax(1) + rare.logsumexp(1, keepdim=True), scores)
+        scores[:, 0] -= self._settings.persistence * (self._bonus * free[self._lexicon.columns[0]]).amax(1)
+        return scores.log_softmax(1)
 
 
-def guided(voice: Voice, lexicon: Lexicon, strength: float) -> Voice:
-    return Guided(voice, lexicon, strength) if strength and len(lexicon.embeddings) > 1 else voice
+def guided(voice: Voice, lexicon: Lexicon, settings: Proposing) -> Voice:
+    return Guided(voice, lexicon, settings) if len(lexicon.embeddings) > 1 else voice

@@ -44,7 +44,11 @@ class Proposing(_Settings):
     repetition_penalty: float = Field(default=1.7, ge=1)
     guidance: NonNegativeFloat = 3.0
     """How strongly the agent's lexicon favours the words that fit the photo."""
-    recall: NonNegativeFloat = 1.0
+    grounding: NonNegativeFloat = 1.0
+    """How much the photos that a word was said of count in its fit, beside its text embedding."""
+    persistence: NonNegativeFloat = 0.4
+    """The share of the best unsaid word's bonus that the end of a caption loses. At 0.7 captions ramble."""
+    recall: NonNegativeFloat = 0.5
     """How much the captions that it holds of similar photos count, beside its decoder, in a best caption.
     Proposals do without, or the agents would echo each other and find less."""
 
@@ -59,7 +63,7 @@ class Replay(_Settings):
 class Learning(_Settings):
     """Lines 24 to 31 of Algorithm 1."""
 
-    epochs: PositiveInt = 2
+    epochs: PositiveInt = 1
     least_steps: PositiveInt = 8  # so that a game on a handful of photos teaches something too
     batch_size: PositiveInt = 24
     replay_batch_size: PositiveInt = 8
@@ -67,6 +71,8 @@ class Learning(_Settings):
     dropout: float = Field(default=0, ge=0, lt=1)  # on LoRA's inputs
     noise: NonNegativeFloat = 0.5
     decoder_rate: PositiveFloat = 7e-4
+    kept: float = Field(default=0.5, gt=0, le=1)
+    """The share of a round's change to the decoder that stays, after WiSE-FT (Wortsman et al., 2022)."""
     encoder_rate: PositiveFloat = 1e-4
     image_rate: PositiveFloat = 1e-5
     decoder_replay: Replay = Replay(outputs=0.05, captions=0.5)
@@ -92,12 +98,13 @@ _TABLE_2 = Learning(
     dropout=0.1,
     noise=0,
     decoder_rate=1e-4,
+    kept=1,
     encoder_rate=1e-6,
     image_rate=1e-6,
     decoder_replay=Replay(outputs=0.05, captions=0.05),
     encoder_replay=Replay(outputs=0.05, captions=0.05),
 )
-UNAIDED = Proposing(guidance=0, recall=0)
+UNAIDED = Proposing(guidance=0, grounding=0, persistence=0, recall=0)
 PRESETS = {"default": GameSettings(), "paper": GameSettings(proposing=UNAIDED, learning=_TABLE_2)}
 
 
