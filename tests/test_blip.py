@@ -24,6 +24,13 @@ def encoded(model):
     return model.remember(model.embed(drawing("red")))
 
 
+@pytest.mark.parametrize("side", [None, 32])
+def test_embeddings_are_transformers(model, side):
+    pixels = model.pixels(drawing("red"), side)
+    theirs = model.model.vision_model(pixel_values=pixels, interpolate_pos_encoding=bool(side)).last_hidden_state[0]
+    torch.testing.assert_close(model.embed(drawing("red"), side), theirs, atol=1e-4, rtol=1e-4)
+
+
 def test_logits_are_transformers_for_the_whole_photo_and_for_padded_patches(model, encoded):
     ids = torch.tensor([model.prompt_ids("a picture of a red square")] * 2)
     hidden, _ = model.decode(ids, encoded, torch.stack([everything(8), zero_padded(PATCHES, 40)]))

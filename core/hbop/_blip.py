@@ -21,6 +21,7 @@ from polycaption.core._hub import BLIP, copy_sharing_frozen, pretrained, shared
 
 _MEAN, _STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 _GLANCE = 224
+_FEWEST_ROWS = 3  # up to so many, BLAS has a faster way still for the usual product
 
 Past = list[tuple[torch.Tensor, torch.Tensor]]
 """Keys and values, a pair a layer, each (rows, heads, length, size)."""
@@ -51,7 +52,10 @@ class _FewRows(nn.Linear):
     """The same product, transposed. For the few rows of a decoding step, a CPU's BLAS does this one far faster."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        product = torch.addmm(self.bias[:, None], self.weight, x.reshape(-1, self.in_features).T)
+        rows = x.reshape(-1, self.in_features)
+        if len(rows) <= _FEWEST_ROWS:
+            return super().forward(x)
+        product = torch.addmm(self.bias[:, None], self.weight, rows.T)
         return product.T.contiguous().view(*x.shape[:-1], -1)
 
 
@@ -79,8 +83,14 @@ class Blip:
     @torch.no_grad()
     def embed(self, photo: Image.Image, side: int | None = None) -> torch.Tensor:
         """E_X. A `side` below the model's own costs less, and suits a small crop."""
-        pixels = self.pixels(photo, side)
-        return self.model.vision_model(pixel_values=pixels, interpolate_pos_encoding=bool(side)).last_hidden_state[0]
+        tower = self.model.vision_model
+        x = tower.embeddings(self.pixels(photo, side), interpolate_pos_encoding=bool(side))
+        for layer in tower.encoder.layers:  # with fused attention, where transformers writes out every map
+            attention = layer.self_attn
+            qkv = attention.qkv(layer.layer_norm1(x)).unflatten(2, (3, attention.num_heads, -1)).permute(2, 0, 3, 1, 4)
+            x = x + attention.projection(scaled_dot_product_attention(*qkv).transpose(1, 2).flatten(2))
+            x = x + layer.mlp(layer.layer_norm2(x))
+        return tower.post_layernorm(x)[0]
 
     @torch.no_grad()
     def remember(self, embeddings: torch.Tensor) -> Encoded:
