@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip compiles nothing, since most of what it installs is never imported. So Python must keep what it compiles later.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
@@ -7,8 +9,9 @@ demo: .venv/installed
 	$(BIN)/polycaption app $(ARGS)
 
 # Two processes with a thread each, since most tests cannot keep two threads busy.
+# xdist would start the files with the fewest tests last, and those are the slowest.
 test: .venv/installed .venv/browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Mypy cannot follow the editable install's mapping of folders to packages, so it gets a folder of links.
 lint: .venv/installed
@@ -20,7 +23,7 @@ lint: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -e ".[dev]"
+	$(BIN)/pip install --no-compile -e ".[dev]"
 	touch $@
 
 # The browser test uses a Chromium or Chrome on PATH, else Debian's (as root), else Playwright's own.
