@@ -27,6 +27,13 @@ def test_a_caption_that_adds_something_beats_a_paraphrase():
     assert "ball" in choose(2, list(map(Candidate, texts)))[1]
 
 
+def test_a_thing_that_more_candidates_mention_is_trusted_more():
+    candidates = list(map(Candidate, [DOG, "one kite", *["some ball"] * 3, *["the frisbee"] * 6]))
+    pool = Pool(candidates, np.ones((len(candidates), 1)), Weights())  # so that nothing else parts them
+    chosen = pool.choose(2, candidates[0], dict.fromkeys(candidates, 10.0))
+    assert chosen[1].text == "the frisbee"
+
+
 def test_two_of_five_come_from_regions_though_others_are_more_different():
     whole = [DOG, "puppy chasing a ball", "grass under trees", "pet beside a fence", "sunny garden with flowers"]
     regional = [Candidate(f"{DOG} today", LEFT), Candidate(f"{DOG} again", RIGHT)]

@@ -26,14 +26,14 @@ class Weights:
 
     support: float = 0.025
     """For a point of support."""
-    likeness: float = 1.2
+    likeness: float = 1.25
     """Against the mean cosine with the other chosen captions."""
-    bigram: float = 0.02
+    bigram: float = 0.01
     trigram: float = 0.03
     """Against each that another chosen caption has."""
-    new_thing: float = 0.12
+    new_thing: float = 0.04
     """For each thing that no other chosen caption names..."""
-    witnesses: int = 3
+    witnesses: int = 6
     """...in full once so many candidates mention it. What only one mentions is usually not there."""
 
 
