@@ -41,6 +41,7 @@ def test_a_cold_start_with_a_proxy_set_two_visitors_and_every_tab(visit, monkeyp
         assert "Table 7" in tab.texts(".report h2")
         assert "category" in tab(".report img").get_attribute("alt")
         assert "by round" in tab.click("MHCG: two datasets")(".report img").get_attribute("alt")
+        assert "Ablations" in tab.click("MHCG: ablations").texts(".report h2")
         assert tab.click("yours: mine").texts(".report h1") == ["HBoP on 100 photos"]
         tab.upload("Upload photos", [upload("cat.png", sample_photos()["cat"].read_bytes())])
         assert "cat" in tab.texts(".fusion tbody td")[-1]
