@@ -97,6 +97,15 @@ def test_heard_words_keep_their_higher_bar_in_a_saved_agent(agents, tmp_path):
     assert ann.lexicon.bars.tolist() == again.lexicon.bars.tolist() == [1.25, 2.25, 1.25, 1.25, 1.25]
 
 
+@pytest.mark.parametrize(("heard", "bar"), [(["blue"] * 2, 2.25), (["blue blue blue"], 2.25), (["blue"] * 3, 1.25)])
+def test_a_word_counts_as_the_agents_own_once_three_captions_have_it(agents, heard, bar):
+    ann = load_agent(agents[0])
+    ann.networks.decoder.add_words(captions := ["red", *heard])
+    latents = ann.memory.latents[:1].repeat(len(captions), 1)
+    lexicon = lexicon_of(latents, captions, 1, ann.networks.decoder, ann.architecture.text_backbone)
+    assert lexicon.bars.tolist() == [bar, 1.25]
+
+
 def test_an_english_agents_article_fits_its_noun(agents):
     decoder = load_agent(agents[0]).networks.decoder
     ids = decoder.token_ids("a elephant and a umbrella by a unicorn on a one way street")

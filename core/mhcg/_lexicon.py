@@ -21,8 +21,9 @@ from polycaption.core.mhcg._text_tower import embed_captions
 
 _COMMON = 0.04  # a token in this share of the captions is grammar, or as good as: "a", "on", "standing"
 # A word is favoured once its fit is so many standard deviations above the others'. A caption has room for one or two
-# things, so with one bar for all, new words would crowd out the agent's own.
-_OWN_BAR, _HEARD_BAR = 1.25, 2.25
+# things, and a word that was hardly heard is often a slip of sampling, so it must fit better to take that room.
+_BAR, _NEW_BAR = 1.25, 2.25
+_FAMILIAR = 3  # a word is new until it is in so many of the captions from games
 _RIDGE = 1.2  # a photo, on latents of unit variance
 
 
@@ -44,7 +45,8 @@ class Lexicon:
 
 def lexicon_of(latents: torch.Tensor, captions: Sequence[str], own: int, decoder: TextDecoder, tower: str) -> Lexicon:
     """Of all that an agent remembers. The first `own` captions are from before any game."""
-    native = _words(captions[:own])
+    heard = Counter(word for caption in captions[own:] for word in _words([caption]))
+    familiar = _words(captions[:own]) | {word for word, times in heard.items() if times >= _FAMILIAR}
     column = {token: place for place, token in enumerate(decoder.vocabulary.tolist())}
     spellings = {word: decoder.token_ids(word) for word in sorted(_words(captions))}
     spellings = {word: tokens for word, tokens in spellings.items() if tokens and column.keys() >= set(tokens)}
@@ -57,7 +59,7 @@ def lexicon_of(latents: torch.Tensor, captions: Sequence[str], own: int, decoder
         normalize(embeddings - embeddings.mean(0)),
         _sightings(latents.cpu(), captions, list(spellings)),
         latents.mean(0),
-        torch.tensor([_OWN_BAR if word in native else _HEARD_BAR for word in spellings]),
+        torch.tensor([_BAR if word in familiar else _NEW_BAR for word in spellings]),
         torch.tensor(columns).view(-1, 2).T,
         torch.tensor([bool(place) and uses[token] < _COMMON * len(captions) for token, place in column.items()]),
     )
