@@ -18,10 +18,10 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import BlipForConditionalGeneration
 
 from polycaption.core._hub import BLIP, copy_sharing_frozen, pretrained, shared
+from polycaption.core.hbop._few_rows import FewRows
 
 _MEAN, _STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 _GLANCE = 224
-_FEWEST_ROWS = 3  # up to so many, BLAS has a faster way still for the usual product
 
 Past = list[tuple[torch.Tensor, torch.Tensor]]
 """Keys and values, a pair a layer, each (rows, heads, length, size)."""
@@ -48,17 +48,6 @@ class Encoded:
         return Encoded(self.embeddings, [(torch.cat([a[0], b[0]], 2), torch.cat([a[1], b[1]], 2)) for a, b in pairs])
 
 
-class _FewRows(nn.Linear):
-    """The same product, transposed. For the few rows of a decoding step, a CPU's BLAS does this one far faster."""
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        rows = x.reshape(-1, self.in_features)
-        if len(rows) <= _FEWEST_ROWS:
-            return super().forward(x)
-        product = torch.addmm(self.bias[:, None], self.weight, rows.T)
-        return product.T.contiguous().view(*x.shape[:-1], -1)
-
-
 class Blip:
     def __init__(self, folder: Path) -> None:
         self.model = pretrained(BlipForConditionalGeneration, folder)
@@ -73,7 +62,7 @@ class Blip:
         self._text = copy_sharing_frozen(self.model.text_decoder)
         for module in self._text.modules():
             if type(module) is nn.Linear:
-                module.__class__ = _FewRows
+                module.__class__ = FewRows
 
     def pixels(self, photo: Image.Image, side: int | None = None) -> torch.Tensor:
         """The encoder's input, (1, 3, side, side)."""
