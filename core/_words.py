@@ -1,6 +1,7 @@
 """As much English grammar as BLIP's short captions need. No list here names a thing."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 
 _ARTICLES = "a an the some his her its their this these each every several many another very"
@@ -79,3 +80,31 @@ def noun_phrases(text: str) -> list[str]:
     words = ["a", *_words(text)]
     pairs = (words[head - 1 : head + 1] for head in _heads(words))
     return [head if before in _SMALL or before.endswith("ing") else f"{before} {head}" for before, head in pairs]
+
+
+def _new_things(text: str) -> Iterator[list[str]]:
+    """The noun phrases that can stand alone: those with "a", and plurals. Not "the ground" or "her hand"."""
+    words = [*_words(text), ",", ","]
+    for previous, head in pairwise([-1, *(head for head in _heads(words) if words[head + 1] != "of")]):
+        if words[head + 1] not in _SMALL and words[head + 2] not in _SMALL:
+            continue  # it may be the "old" of "an old dining chair"
+        phrase = words[previous + 1 : head + 1]
+        opening = next((word for word in reversed(phrase) if word in NO_ENDING and word != "of"), "of")
+        if opening in ("a", "an"):
+            yield phrase[-1 - phrase[::-1].index(opening) :]
+        elif opening in _LINKING and words[head].endswith("s"):
+            yield noun_phrases(" ".join(phrase))[-1].split()
+
+
+def things_left_out(text: str, other: str) -> list[str]:
+    """Noun phrases of `other` that could be added to `text`, and name nothing that it does."""
+
+    def singular(word: str) -> str:
+        return _stem(word).removesuffix("e")
+
+    said, named = set(map(singular, _words(text))), set(map(singular, things(text)))
+    return [
+        " ".join(phrase)
+        for phrase in _new_things(other)
+        if singular(phrase[-1]) not in said and named.isdisjoint(map(singular, phrase))
+    ]

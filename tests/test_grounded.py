@@ -126,6 +126,20 @@ def test_a_box_is_captioned_alone_and_cut_to_the_photo(run, photos, monkeypatch)
     assert [item.flag for item in caption(photos / "red.png", box=(30, 20, 40, 30), n=3)] == ["featureless"]
 
 
+@pytest.mark.parametrize(("ball", "expected"), [(6.0, f"{DOG}, and a red ball"), (4.0, DOG)])
+def test_a_box_gains_the_thing_of_its_crop_that_is_best_borne_out(photos, monkeypatch, ball, expected):
+    def written(_, asked, *__):
+        return [Candidate(DOG, asked[0][0]), Candidate("a cat and a dog with a red ball", asked[-1][0])]
+
+    def cosines(_, claims):
+        values = torch.tensor([{"a photo of a cat": 3.0, "a photo of a red ball": ball}.get(t, 9.0) for t, _ in claims])
+        return values, values
+
+    monkeypatch.setattr(_box, "written", written)
+    monkeypatch.setattr(Checker, "cosines", cosines)
+    assert [item.text for item in caption(photos / "red.png", box=(0, 0, 90, 60), n=2)] == [expected]
+
+
 def test_a_box_outside_one_photo_fails_that_photo_alone(run, photos):
     drawing("red", size=(400, 300)).save(photos / "large.png")
     status, out, err = run("caption", photos / "red.png", photos / "large.png", "--box", "100,0,350,250")

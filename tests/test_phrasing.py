@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polycaption.core._device import seeded
-from polycaption.core._words import NO_ENDING, complete_phrases, noun_phrases, things
+from polycaption.core._words import NO_ENDING, complete_phrases, noun_phrases, things, things_left_out
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._phrasing import Phrasing, finished_text
 from polycaption.core.hbop._views import everything
@@ -43,16 +43,31 @@ def test_what_is_kept_is_a_beginning_with_no_loop_or_loose_end(words, cut_off):
     assert "dog dog" not in " ".join(kept)
 
 
+@pytest.mark.parametrize(
+    ("text", "other", "expected"),
+    [
+        ("a table", "an old dining chair near a table with red cups", ["red cups"]),
+        ("a girl", "a girl holding flowers in her hand on the ground", ["flowers"]),
+        ("a room", "a glass of water in front of bowls", ["a glass of water", "bowls"]),
+        ("two benches and a vase", "a bench with vases", []),
+        ("a taxi", "a taxi cab", []),
+        ("a carousel", "a car", ["a car"]),
+    ],
+)
+def test_things_that_a_caption_leaves_out(text, other, expected):
+    assert things_left_out(text, other) == expected
+
+
 def test_things_and_noun_phrases():
     text = "a pair of red shoes sitting on top of an old wooden park bench, and a t-shirt"
     assert things(text) == {"shoe", "bench", "t-shirt"}
     assert noun_phrases(text) == ["red shoes", "park bench", "t-shirt"]
 
 
-def next_piece(phrasing, written, liked, least=0):
+def next_piece(phrasing, written, liked, least=0, apart=False):
     """What is chosen after `written` when BLIP likes each of `liked` one nat better than the next."""
     model = blip()
-    row = Row(Request(everything(8), "a", 0.0, least=least), [], model.token_ids(written))
+    row = Row(Request(everything(8), "a", 0.0, least=least, apart=apart), [], model.token_ids(written))
     logits = torch.full((1, model.tokenizer.get_vocab_size()), -20.0)
     logits[0, [model.tokenizer.token_to_id(piece) for piece in liked.split()]] = -torch.arange(len(liked.split())) * 1.0
     return model.pieces(phrasing.choose(model, [row], logits, torch.zeros(1)))[0]
@@ -76,6 +91,7 @@ def test_the_next_token_keeps_a_caption_well_formed(written, liked, least, expec
 def test_rows_turn_from_a_bigram_that_others_wrote_but_not_from_half_a_word():
     phrasing = Phrasing(0.7)
     assert [next_piece(phrasing, "a", "cat dog") for _ in range(3)] == ["cat", "cat", "dog"]
+    assert next_piece(phrasing, "a", "cat dog", apart=True) == "cat"
     assert [next_piece(phrasing, "a cat", "##s on") for _ in range(3)] == ["##s"] * 3
 
 

@@ -79,3 +79,18 @@ def test_fewer_masks_than_clusters():
 def test_patches_are_chosen_by_box_row_by_row():
     region = Region("regional", torch.tensor([[0.3, 0.0, 0.75, 0.25], [0.0, 0.99, 0.01, 1.0]]))
     assert region.patches(4).nonzero()[:, 0].tolist() == [1, 2, 12]
+
+
+@pytest.mark.parametrize(
+    ("box", "around", "inner"),
+    [
+        ((0.4, 0.4, 0.5, 0.5), (0.35, 0.25, 0.55, 0.65), (0.25, 0.375, 0.75, 0.625)),
+        ((0.9, 0.0, 1.0, 0.1), (0.8, 0.0, 1.0, 0.4), (0.5, 0.0, 1.0, 0.25)),
+        ((0.1, 0.1, 0.9, 0.9), (0.0, 0.0, 1.0, 1.0), (0.1, 0.1, 0.9, 0.9)),
+    ],
+)
+def test_surroundings_are_square_as_far_as_the_photo_allows(box, around, inner):
+    region = Region("regional", torch.tensor([box]))
+    outer = region.surroundings(0.5, (200, 100))
+    assert outer.box == pytest.approx(around, abs=1e-6)
+    assert region.within(outer).box == pytest.approx(inner, abs=1e-6)

@@ -14,11 +14,11 @@ from polycaption.core.hbop._scene import Scene
 from polycaption.core.hbop._views import dimmed, everything
 from polycaption.core.hbop._writing import Request, write_rows
 
-_PICTURE, CLOSE_UP = "a picture of", "a close up of"
+PICTURE, CLOSE_UP = "a picture of", "a close up of"
 # How many rows, their prompt, temperature and least tokens. A longer caption has to name more than the main subject.
 _WHOLE_ROWS = (
-    (6, _PICTURE, 0.0, 7),
-    (4, _PICTURE, 0.0, 11),
+    (6, PICTURE, 0.0, 7),
+    (4, PICTURE, 0.0, 11),
     (3, "there is", 0.0, 8),
     (2, "there are", 0.0, 8),
     (3, "a photo of", 0.8, 7),
@@ -53,7 +53,7 @@ def of_regions(scene: Scene, phrasing: Phrasing, generator: torch.Generator) -> 
         patches = region.patches(scene.encoded.grid)
         requests += [
             (region, Request(dimmed(patches, 4), CLOSE_UP, 0.0, then=(3, whole), least=9)),
-            (region, Request(dimmed(patches, 3), _PICTURE, 0.0, ((whole, -1.0),), then=(4, whole), least=9)),
+            (region, Request(dimmed(patches, 3), PICTURE, 0.0, ((whole, -1.0),), then=(4, whole), least=9)),
         ]
     with working("Writing captions"):
         return _sentences(written(scene.encoded, requests, phrasing, generator))

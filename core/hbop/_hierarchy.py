@@ -38,6 +38,18 @@ class Region:
         added = margin * (self.boxes[:, 2:] - self.boxes[:, :2])
         return Region(self.level, (self.boxes + torch.cat([-added, added], 1)).clamp(0, 1))
 
+    def surroundings(self, margin: float, size: tuple[int, int]) -> "Region":
+        """A square of a photo of that `size`, `margin` times its longer side wider all round, moved to fit."""
+        (start, end), pixels = torch.tensor(self.box).view(2, 2), torch.tensor(size)
+        extent = (((end - start) * pixels).max() * (1 + 2 * margin) / pixels).clamp(max=1)
+        corner = ((start + end - extent) / 2).clamp(min=0).minimum(1 - extent)
+        return Region(self.level, torch.cat([corner, corner + extent])[None])
+
+    def within(self, outer: "Region") -> "Region":
+        """In shares of a crop to `outer`."""
+        start, end = torch.tensor(outer.box).view(2, 2)
+        return Region(self.level, (self.boxes - start.repeat(2)) / (end - start).repeat(2))
+
     def patches(self, grid: int) -> torch.Tensor:
         """(grid * grid,) of bool: the patches that one of the boxes reaches into."""
         cells = torch.arange(grid)

@@ -1,7 +1,7 @@
 """Keeping BLIP's captions well formed and unlike each other, token by token."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import torch
@@ -26,7 +26,7 @@ class Phrasing:
 
     def __init__(self, penalty: float, max_length: int = 26) -> None:
         self.max_length, self._penalty = max_length, penalty
-        self._bigrams: Counter[tuple[str, ...]] = Counter()
+        self._bigrams: dict[Row | None, Counter[tuple[str, ...]]] = defaultdict(Counter)
 
     def choose(self, blip: Blip, rows: Sequence[Row], logits: torch.Tensor, u: torch.Tensor) -> list[int]:
         scores, tokens = (part.cpu() for part in logits.topk(min(_CONSIDERED, logits.shape[1])))
@@ -36,6 +36,7 @@ class Phrasing:
         written, options = blip.pieces(row.written), blip.pieces(tokens)
         if written and _is_suffix(options[0]):
             return tokens[0]  # any other way to go on from half a word makes a non-word
+        bigrams = self._bigrams[row if row.request.apart else None]
         may_end = len(written) >= max(1, row.request.least) and written[-1] not in NO_ENDING
 
         def cost(token: int, piece: str) -> float:
@@ -43,12 +44,12 @@ class Phrasing:
                 return 0 if may_end else _NEVER
             if _is_suffix(piece) or piece in _NON_WORDS or [piece] == written[-1:]:
                 return _NEVER
-            return min(self._penalty * self._bigrams[*written[-1:], piece], _MOST_PENALTY)
+            return min(self._penalty * bigrams[*written[-1:], piece], _MOST_PENALTY)
 
         costs = torch.tensor([cost(*option) for option in zip(tokens, options, strict=True)])
         place = int(draw((scores - costs)[None], torch.tensor([row.request.temperature]), u[None], top_p=_TOP_P))
         if written:
-            self._bigrams[written[-1], options[place]] += 1
+            bigrams[written[-1], options[place]] += 1
         return blip.end if options[place] == "." else tokens[place]
 
 
