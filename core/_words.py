@@ -1,7 +1,7 @@
 """As much English grammar as BLIP's short captions need. No list here names a thing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 _ARTICLES = "a an the some his her its their this these each every several many another very"
@@ -99,12 +99,12 @@ def _new_things(text: str) -> Iterator[list[str]]:
 def things_left_out(text: str, other: str) -> list[str]:
     """Noun phrases of `other` that could be added to `text`, and name nothing that it does."""
 
-    def singular(word: str) -> str:
-        return _stem(word).removesuffix("e")
+    def forms(words: Iterable[str]) -> set[str]:
+        return {word.rstrip("es") for word in words}  # "glass" and "glasses" alike
 
-    said, named = set(map(singular, _words(text))), set(map(singular, things(text)))
+    said = forms([*_words(text), *map("".join, pairwise(_words(text)))])  # "surf board" and "surfboard" too
     return [
         " ".join(phrase)
         for phrase in _new_things(other)
-        if singular(phrase[-1]) not in said and named.isdisjoint(map(singular, phrase))
+        if said.isdisjoint(forms([phrase[-1], "".join(phrase[-2:])])) and forms(things(text)).isdisjoint(forms(phrase))
     ]

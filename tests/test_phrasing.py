@@ -50,6 +50,8 @@ def test_what_is_kept_is_a_beginning_with_no_loop_or_loose_end(words, cut_off):
         ("a girl", "a girl holding flowers in her hand on the ground", ["flowers"]),
         ("a room", "a glass of water in front of bowls", ["a glass of water", "bowls"]),
         ("two benches and a vase", "a bench with vases", []),
+        ("two wine glasses", "a wine glass", []),
+        ("a skate board and a surfboard", "a skateboard and a surf board", []),
         ("a taxi", "a taxi cab", []),
         ("a carousel", "a car", ["a car"]),
     ],
