@@ -82,7 +82,7 @@ def noun_phrases(text: str) -> list[str]:
     return [head if before in _SMALL or before.endswith("ing") else f"{before} {head}" for before, head in pairs]
 
 
-def _new_things(text: str) -> Iterator[list[str]]:
+def _standalone_phrases(text: str) -> Iterator[list[str]]:
     """The noun phrases that can stand alone: those with "a", and plurals. Not "the ground" or "her hand"."""
     words = [*_words(text), ",", ","]
     for previous, head in pairwise([-1, *(head for head in _heads(words) if words[head + 1] != "of")]):
@@ -103,8 +103,9 @@ def things_left_out(text: str, other: str) -> list[str]:
         return {word.rstrip("es") for word in words}  # "glass" and "glasses" alike
 
     said = forms([*_words(text), *map("".join, pairwise(_words(text)))])  # "surf board" and "surfboard" too
+    named = forms(things(text))
     return [
         " ".join(phrase)
-        for phrase in _new_things(other)
-        if said.isdisjoint(forms([phrase[-1], "".join(phrase[-2:])])) and forms(things(text)).isdisjoint(forms(phrase))
+        for phrase in _standalone_phrases(other)
+        if said.isdisjoint(forms([phrase[-1], "".join(phrase[-2:])])) and named.isdisjoint(forms(phrase))
     ]
