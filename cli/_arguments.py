@@ -49,9 +49,9 @@ def _game_flags(add: Callable[..., object]) -> None:
     add("--limit", type=_count, metavar="N", help="play on only the first N photos of a folder")
     add(
         "--preset",
-        choices=["default", "paper"],
+        choices=["default", "fluent", "paper"],
         default="default",
-        help="paper: Table 2's settings, no lexicon or recall",
+        help="fluent: better grammar, a few things fewer; paper: Table 2's settings, no lexicon or recall",
     )
 
 

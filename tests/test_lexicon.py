@@ -22,13 +22,13 @@ class Flat:
         return self.begin(lanes)
 
 
-def guided(bar=-0.5, grounding=0, persistence=0):
+def guided(bar=-0.5, grounding=0, persistence=0, kinds=None):
     """Its "zebra" has been said of photos that the text tower would call a sofa."""
     embeddings = torch.tensor([[1, 0, 0], [0.999, 0.04, 0], [0, 1, 0], [0, 0, 1.0]])
     sightings = torch.tensor([[0, 0, 0], [0, 0, 0], [0, 0, 0], [0, 1.0, 0]])
     columns = torch.tensor([[2, 3, 4, 5], [0, 0, 0, 6]])
     lexicon = Lexicon(embeddings, sightings, torch.zeros(3), torch.full((4,), bar), columns, torch.arange(7) > 1)
-    return Guided(Flat(), lexicon, Proposing(grounding=grounding, persistence=persistence))
+    return Guided(Flat(), lexicon, Proposing(grounding=grounding, persistence=persistence), kinds)
 
 
 @pytest.fixture
@@ -64,6 +64,17 @@ def test_words_that_fit_gain_from_other_words_and_not_from_grammar(voice):
     assert p.argmax() == 4
     assert p[:2].tolist() == pytest.approx([1 / 7] * 2)
     assert p.sum() == pytest.approx(1)
+
+
+def test_with_kinds_a_word_gains_only_from_its_own_kind():
+    animals, others = [0, 0, 1, 1, 0, 1, 0], [0, 0, 0, 0, 1, 0, 1]
+    voice = guided(kinds=torch.tensor([animals, others, [0.0] * 7]).T)
+    (p,) = voice.begin(torch.tensor([[0, 1.0, 0]])).exp()
+    assert p[[2, 3, 5]].sum() == pytest.approx(3 / 7)
+    assert p[4] + p[6] == pytest.approx(2 / 7)
+    assert p[4] > 10 * p[6]
+    voice.begin(torch.tensor([[0, 0, 1.0]]))
+    assert voice.after(torch.tensor([0]), torch.tensor([5])).argmax() == 6
 
 
 def test_a_word_once_said_takes_its_synonyms_bonus_with_it(voice):

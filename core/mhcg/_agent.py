@@ -13,6 +13,7 @@ from polycaption.core._backbone import embed_photos
 from polycaption.core._device import device, seeded
 from polycaption.core._photos import Photo
 from polycaption.core.mhcg._decoder import TextDecoder
+from polycaption.core.mhcg._kinds import kinds_of
 from polycaption.core.mhcg._lexicon import Lexicon, guided, lexicon_of
 from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._recall import Recalling, Recollections, recollections_of
@@ -80,6 +81,11 @@ class Agent:
         return lexicon_of(latents, own + heard.captions, len(own), self.networks.decoder, tower)
 
     @cached_property
+    def kinds(self) -> torch.Tensor:
+        own = self.own_captions
+        return kinds_of(own + self._from_games.captions, len(own), self.networks.decoder, self.lexicon.free)
+
+    @cached_property
     def recollections(self) -> Recollections:
         """Only of games, where a judge has chosen the captions. Its own first drafts would make it worse."""
         return recollections_of(self._from_games.latents, self._from_games.captions, self.networks.decoder)
@@ -89,7 +95,9 @@ class Agent:
         voice = unaided or Solo(self.networks.decoder)
         if settings.recall and self._from_games.captions:
             voice = Recalling(voice, self.recollections, settings.recall)
-        return guided(voice, self.lexicon, settings) if settings.guidance else voice
+        if not settings.guidance:
+            return voice
+        return guided(voice, self.lexicon, settings, self.kinds if settings.grammar else None)
 
     def observe(self, photos: Sequence[Photo]) -> torch.Tensor:
         """The observations o (photos, dim): the frozen backbone's embeddings."""

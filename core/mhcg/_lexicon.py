@@ -25,6 +25,7 @@ _COMMON = 0.04  # a token in this share of the captions is grammar, or as good a
 _BAR, _NEW_BAR = 1.25, 2.25
 _FAMILIAR = 3  # a word is new until it is in so many of the captions from games
 _RIDGE = 1.2  # a photo, on latents of unit variance
+_TINY = 1e-30  # the probability of a kind without tokens
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,11 @@ class Guided:
     Common tokens keep their odds: the voice still decides when to name a thing, and is only told which. But it is
     slower to end while a word that fits is unsaid.
     Once a word is said, it and its like lose their bonus, or a caption would list synonyms.
+    With `kinds` (vocabulary, kinds), a word gains only from others of its kind, so no noun takes a verb's place.
     """
 
-    def __init__(self, voice: Voice, lexicon: Lexicon, settings: Proposing) -> None:
-        self.decoder = voice.decoder
+    def __init__(self, voice: Voice, lexicon: Lexicon, settings: Proposing, kinds: torch.Tensor | None = None) -> None:
+        self.decoder, self._kinds = voice.decoder, kinds
         self._voice, self._lexicon, self._settings = voice, lexicon, settings
         self._meanings = normalize(lexicon.embeddings + settings.grounding * lexicon.sightings)
         self._bonus = torch.empty(0)
@@ -117,15 +119,19 @@ class Guided:
     def _nudged(self, scores: torch.Tensor, going_on: torch.Tensor) -> torch.Tensor:
         """`going_on` is the bonus of the words whose first token has just been written."""
         free = self._lexicon.free
-        extra = sum(
+        beginning, finishing = (
             torch.zeros_like(scores).scatter_reduce(1, columns.expand(len(scores), -1), bonus, "amax")
             for columns, bonus in zip(self._lexicon.columns, (self._bonus, going_on), strict=True)
         )
+        extra = beginning + finishing
+        if self._kinds is not None:
+            after, before = (((s.exp() @ self._kinds) + _TINY).log() for s in (scores + beginning, scores))
+            extra -= (after - before) @ self._kinds.T
         rare = scores.masked_fill(~free, -torch.inf)
         scores = torch.where(free, (rare + extra).log_softmax(1) + rare.logsumexp(1, keepdim=True), scores)
         scores[:, 0] -= self._settings.persistence * (self._bonus * free[self._lexicon.columns[0]]).amax(1)
         return scores.log_softmax(1)
 
 
-def guided(voice: Voice, lexicon: Lexicon, settings: Proposing) -> Voice:
-    return Guided(voice, lexicon, settings) if len(lexicon.embeddings) > 1 else voice
+def guided(voice: Voice, lexicon: Lexicon, settings: Proposing, kinds: torch.Tensor | None = None) -> Voice:
+    return Guided(voice, lexicon, settings, kinds) if len(lexicon.embeddings) > 1 else voice

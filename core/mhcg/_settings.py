@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFlo
 from polycaption.core._errors import PolycaptionError, cause
 
 Rule = Literal["mh", "always", "never"]
-Preset = Literal["default", "paper"]
+Preset = Literal["default", "fluent", "paper"]
 Teacher = Literal["blip", "hbop"]
 
 
@@ -51,6 +51,9 @@ class Proposing(_Settings):
     recall: NonNegativeFloat = 0.5
     """How much the captions that it holds of similar photos count, beside its decoder, in a best caption.
     Proposals do without, or the agents would echo each other and find less."""
+    grammar: bool = Field(default=False, exclude_if=lambda on: not on)
+    """Whether a word that fits may only take the place of one of its kind. It is recorded only when on, so that runs
+    and experiments which lack it resume as they are."""
 
 
 class Replay(_Settings):
@@ -105,7 +108,11 @@ _TABLE_2 = Learning(
     encoder_replay=Replay(outputs=0.05, captions=0.05),
 )
 UNAIDED = Proposing(guidance=0, grounding=0, persistence=0, recall=0)
-PRESETS = {"default": GameSettings(), "paper": GameSettings(proposing=UNAIDED, learning=_TABLE_2)}
+PRESETS = {
+    "default": GameSettings(),
+    "fluent": GameSettings(proposing=Proposing(grammar=True)),
+    "paper": GameSettings(proposing=UNAIDED, learning=_TABLE_2),
+}
 
 
 def game_settings(preset: str = "default", **changes: object) -> GameSettings:

@@ -1,0 +1,52 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from polycaption.cli import main
+from polycaption.core import Game
+from polycaption.core.mhcg._kinds import kinds_of
+from polycaption.core.mhcg._settings import PRESETS
+
+COMMON = ["a", "is", "on", "it"]
+KINDS = [["cat", "dog", "zebra"], ["sleeping", "eating", "grazing"], ["top", "grass", "snow"], ["now", "too", "again"]]
+WORDS = ["", *COMMON, *(word for kind in KINDS for word in kind), "ze"]
+OWN = ["a cat is sleeping on top", "a dog is eating on grass", "it now is it", "it too is it"]
+
+
+def kinds(captions, own):
+    """By word. Each is a token, whose embedding is its kind's and a little of its own."""
+    shared = torch.tensor([[word in kind for kind in KINDS] for word in WORDS]).float()
+    decoder = SimpleNamespace(
+        vocabulary=torch.arange(len(WORDS)),
+        token_ids=lambda word: [WORDS.index(word) if word in WORDS else -1],
+        language=SimpleNamespace(say=torch.cat([shared, 0.3 * torch.eye(len(WORDS))], 1)),
+    )
+    found = kinds_of(captions, own, decoder, torch.arange(len(WORDS)) > len(COMMON))
+    return {word: row.nonzero().flatten().tolist() for word, row in zip(WORDS, found, strict=True)}
+
+
+def test_a_heard_word_joins_its_like_however_badly_it_was_used():
+    found = kinds([*OWN, "a grazing is zebra on again", "a snow is okapi"], len(OWN))
+    assert all(found[a] == found[b] == found[c] for a, b, c in KINDS)
+    assert sorted(found[word] for word in ("cat", "eating", "top", "now", "ze")) == [[0], [1], [2], [3], [4]]
+    assert not any(found[word] for word in COMMON)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("captions", "own"), [([], 0), (["a cat"], 0), (["a cat"], 1), (["a cat", "a dog"], 2)])
+def test_words_that_nothing_tells_apart_are_of_one_kind(captions, own):
+    found = kinds([*captions, "a dog"], own)
+    assert len(found["dog"]) == 1
+    assert found["cat"] == found["dog"]
+
+
+def test_only_the_fluent_preset_speaks_with_kinds_and_records_that(photos, agents, tmp_path):
+    for preset in ("default", "fluent"):
+        agent = next(iter(Game(photos, agents)._now.agents.values()))
+        assert (agent.voice(PRESETS[preset].proposing)._kinds is not None) == (preset == "fluent")
+        flags = ["--images", photos, "--agents", *agents, "--rounds", 1, "--preset", preset, "--out", tmp_path / preset]
+        assert main(["play", *map(str, flags)]) == 0
+        start = json.loads((tmp_path / preset / "events.jsonl").read_text().splitlines()[0])
+        assert start["settings"]["proposing"].get("grammar") == (True if preset == "fluent" else None)
