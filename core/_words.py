@@ -71,8 +71,22 @@ def complete_phrases(text: str, *, cut_off: bool) -> str:
         stop = min(repeats, default=len(words))
         links = [place for place in range(stop) if words[place] in _LINKING]
         ends = [head + 1 for head in heads if head < max(links, default=0) and words[head + 1] != "of"]
-        words = words[: max(ends, default=0 if links or not repeats else stop)]
+        words = words[: max(ends, default=0) if links or not repeats else _before_loop(words, heads, stop)]
     return " ".join(words).replace(" ,", ",")
+
+
+def _before_loop(words: list[str], heads: list[int], repeat: int) -> int:
+    """How many words to keep of a caption that has no preposition or conjunction before the word at `repeat`."""
+    own = list(map(_stem, words))
+    if own[repeat] == own[repeat - 1]:
+        end = repeat
+    elif own[repeat - 3 : repeat - 1] == own[repeat - 1 : repeat + 1]:
+        end = repeat - 1
+    else:
+        end = max((head + 1 for head in heads if head < repeat), default=repeat)
+    while end and words[end - 1] in NO_ENDING:
+        end -= 1
+    return end
 
 
 def noun_phrases(text: str) -> list[str]:

@@ -140,6 +140,13 @@ def test_a_box_gains_the_thing_of_its_crop_that_is_best_borne_out(photos, monkey
     assert [item.text for item in caption(photos / "red.png", box=(0, 0, 90, 60), n=2)] == [expected]
 
 
+def test_a_box_whose_captions_all_loop_gets_that_of_its_crop(photos, monkeypatch):
+    monkeypatch.setattr(_box, "written", lambda _, asked, *__: [Candidate(DOG, asked[-1][0])])
+    monkeypatch.setattr(Checker, "support", lambda _, claims: [9.0] * len(claims))
+    (only,) = caption(photos / "red.png", box=(10, 10, 80, 50), n=2)
+    assert (only.text, only.box, only.flag) == (DOG, (10, 10, 80, 50), None)
+
+
 def test_a_box_outside_one_photo_fails_that_photo_alone(run, photos):
     drawing("red", size=(400, 300)).save(photos / "large.png")
     status, out, err = run("caption", photos / "red.png", photos / "large.png", "--box", "100,0,350,250")

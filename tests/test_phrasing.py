@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 import torch
 from drawings import drawing
@@ -20,6 +22,13 @@ from polycaption.core.hbop._writing import Request, Row, write_rows
         ("a boat in the water near a body of water", False, "a boat in the water"),
         ("two people eating food and eating", False, "two people eating food"),
         ("sail sail sail", False, "sail"),
+        ("a bus a bus", False, "a bus"),
+        ("a bus a red bus", False, "a bus"),
+        ("a man holding a man", False, "a man"),
+        ("a man holding a racket racket", False, "a man holding a racket"),
+        ("two hot dogs holding hot dogs", False, "two hot dogs"),
+        ("a teddy bear teddy bear", False, "a teddy bear"),
+        ("parked a parked", False, "parked"),
         ("a man with a union jack union jack umbrella", False, "a man"),
         ("a man playing tennis on a tennis court", False, "a man playing tennis on a tennis court"),
         ("a dog's bowl on a mat in front of a", True, "a dog's bowl on a mat"),
@@ -37,6 +46,15 @@ def test_a_caption_ends_before_it_loops_or_breaks_off(text, cut_off, expected):
     st.booleans(),
 )
 def test_what_is_kept_is_a_beginning_with_no_loop_or_loose_end(words, cut_off):
+    check_what_is_kept(words, cut_off)
+
+
+def test_no_short_caption_keeps_a_loop_or_a_loose_end():
+    for words in itertools.product(["a", "on", "dog", "red", "sitting"], repeat=5):
+        check_what_is_kept(list(words), cut_off=False)
+
+
+def check_what_is_kept(words, cut_off):
     kept = complete_phrases(" ".join(words), cut_off=cut_off).replace(",", " ,").split()
     assert kept == words[: len(kept)]
     assert not set(kept[-1:]) & NO_ENDING

@@ -38,8 +38,10 @@ def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generato
         requests = [(region, Request(dim, CLOSE_UP, 0.0, guides, least=5))] * (2 * n - 1)
         requests.append((around, Request(close, PICTURE, 0.0, least=5, apart=True)))
         candidates = written(photo.beside(crop), requests, Phrasing(1.5, max_length=19), generator)
-    if not (texts := list(dict.fromkeys(item.text for item in candidates if item.region is region))[:n]):
+    if not candidates:
         return [scene.undescribed(region)]
+    # Where a loop has spoiled all the others, the crop's own caption is left.
+    texts = list(dict.fromkeys(item.text for item in candidates if item.region is candidates[0].region))[:n]
     with working("Checking captions"):
         if candidates[-1].region is around:
             texts[0] = _completed(texts[0], candidates[-1].text, scene, region)
