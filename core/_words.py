@@ -70,8 +70,11 @@ def complete_phrases(text: str, *, cut_off: bool) -> str:
     if repeats or cut_off or (words and words[-1] in NO_ENDING):
         stop = min(repeats, default=len(words))
         links = [place for place in range(stop) if words[place] in _LINKING]
-        ends = [head + 1 for head in heads if head < max(links, default=0) and words[head + 1] != "of"]
-        words = words[: max(ends, default=0) if links or not repeats else _before_loop(words, heads, stop)]
+        if links:
+            end = max((head + 1 for head in heads if head < links[-1] and words[head + 1] != "of"), default=0)
+        else:
+            end = _before_loop(words, heads, stop) if repeats else 0
+        words = words[:end]
     return " ".join(words).replace(" ,", ",")
 
 
