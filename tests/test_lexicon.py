@@ -1,4 +1,5 @@
 import dataclasses
+import re
 
 import pytest
 import torch
@@ -96,6 +97,27 @@ def test_a_word_is_not_pushed_on_to_a_longer_one(agents):
         ann.memory.latents[:1].repeat(2, 1), captions, 2, ann.networks.decoder, ann.architecture.text_backbone
     )
     assert (lexicon.columns[1] > 0).tolist() == [False, False, True]
+
+
+class Pieces:
+    """A decoder that spells as GPT-2 does, and has been taught all these tokens."""
+
+    pieces = ("<end>", " snow", " board", "board", " s", "s", "ing", " on", "on")
+    vocabulary = torch.arange(len(pieces))
+
+    def token_ids(self, text):
+        found = re.findall("|".join([*sorted(self.pieces, key=len, reverse=True), "."]), " " + text)
+        return [self.pieces.index(piece) if piece in self.pieces else -1 for piece in found]
+
+    def text_of(self, ids):
+        return "".join(self.pieces[token] for token in ids).strip()
+
+
+@pytest.mark.parametrize(("word", "pushed"), [("snowboard", "board"), ("snowing", ""), ("snows", ""), ("snowon", "")])
+def test_a_word_is_pushed_on_to_a_compound_but_not_to_an_ending(agents, word, pushed):
+    ann = load_agent(agents[0])
+    lexicon = lexicon_of(ann.memory.latents[:2], ["snow", word], 2, Pieces(), ann.architecture.text_backbone)
+    assert lexicon.columns.tolist() == [[1, 1], [0, Pieces.pieces.index(pushed or "<end>")]]
 
 
 def test_heard_words_keep_their_higher_bar_in_a_saved_agent(agents, tmp_path):

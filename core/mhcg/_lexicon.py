@@ -24,6 +24,7 @@ _COMMON = 0.04  # a token in this share of the captions is grammar, or as good a
 # things, and a word that was hardly heard is often a slip of sampling, so it must fit better to take that room.
 _BAR, _NEW_BAR = 1.25, 2.25
 _FAMILIAR = 3  # a word is new until it is in so many of the captions from games
+_LONGEST_ENDING = 2  # letters: "s" and "er" can stand after a space too, but are no words
 _RIDGE = 1.2  # a photo, on latents of unit variance
 _TINY = 1e-30  # the probability of a kind without tokens
 
@@ -51,9 +52,7 @@ def lexicon_of(latents: torch.Tensor, captions: Sequence[str], own: int, decoder
     column = {token: place for place, token in enumerate(decoder.vocabulary.tolist())}
     spellings = {word: decoder.token_ids(word) for word in sorted(_words(captions))}
     spellings = {word: tokens for word, tokens in spellings.items() if tokens and column.keys() >= set(tokens)}
-    # A token that is a word in itself is not pushed on to a longer one: "cat" to "cat's".
-    whole = {tokens[0] for tokens in spellings.values() if len(tokens) == 1}
-    columns = [[column[first], 0 if first in whole else column[rest[0]]] for first, *rest in spellings.values()]
+    columns = _columns(list(spellings.values()), column, decoder)
     uses = Counter(token for caption in captions for token in set(decoder.token_ids(caption)))
     embeddings = _embedded(tower, tuple(spellings), model_source()) if spellings else latents[:0]
     parts = (
@@ -65,6 +64,22 @@ def lexicon_of(latents: torch.Tensor, captions: Sequence[str], own: int, decoder
         torch.tensor([bool(place) and uses[token] < _COMMON * len(captions) for token, place in column.items()]),
     )
     return Lexicon(*(part.to(decoder.vocabulary.device) for part in parts))
+
+
+def _columns(spellings: list[list[int]], column: dict[int, int], decoder: TextDecoder) -> list[list[int]]:
+    """A token that is a word in itself is not pushed on to an ending: "cat" to "cat's". It is pushed on to the second
+    half of a compound, which would otherwise lose to the same word after a space: "snowboard" to "snow board"."""
+    whole = {tokens[0] for tokens in spellings if len(tokens) == 1}
+
+    def is_word(token: int) -> bool:
+        text = decoder.text_of([token])
+        spaced = decoder.token_ids(text)
+        return len(text) > _LONGEST_ENDING and text.isalpha() and len(spaced) == 1 and spaced[0] in column
+
+    return [
+        [column[first], column[rest[0]] if rest and (first not in whole or is_word(rest[0])) else 0]
+        for first, *rest in spellings
+    ]
 
 
 def _words(captions: Sequence[str]) -> set[str]:
