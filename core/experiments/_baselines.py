@@ -14,14 +14,13 @@ from polycaption.core.mhcg._fusion import Ensemble, averaged, distilled, ties_me
 from polycaption.core.mhcg._settings import GameSettings
 from polycaption.core.mhcg._store import load_agent, save_agent
 
-_RATES = [{"rate": rate} for rate in (1 / 3, 1, 3)]  # times the game's, for the decoder
 GRIDS: dict[str, list[dict[str, Any]]] = {
     "averaging": [{"share": share} for share in (0.1, 0.3, 0.5, 0.7, 0.9)],
     "ties": [{"share": share, "density": density} for share in (0.1, 0.5, 0.9) for density in (0.2, 0.7)],
     "ensemble": [{"share": share} for share in (0.3, 0.5, 0.7)],
     "packllm": [{"temperature": temperature} for temperature in (0.1, 0.3, 1.0)],
-    "fine-tune": _RATES,
-    "distillation": _RATES,
+    "fine-tune": [{"rate": rate} for rate in (1 / 3, 1, 3, 9)],  # times the game's, for the decoder
+    "distillation": [{"rate": rate} for rate in (1 / 9, 1 / 3, 1, 3)],
 }
 _MERGES: dict[str, Callable[..., Any]] = {
     "averaging": averaged,
