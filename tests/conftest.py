@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import coco_mirror
@@ -14,6 +15,7 @@ from polycaption.core.hbop._hierarchy import Region
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ.setdefault("POLYCAPTION_DEVICE", "cpu")  # where tests make their tensors; test_cuda.py chooses its own
 
 KNOWS = {"ann": ("red", "green"), "bob": ("blue", "yellow")}
 

@@ -65,8 +65,8 @@ class ProbVLM(nn.Module):
 
     def centre_on(self, embeddings: torch.Tensor) -> None:
         """Standardise inputs as these `embeddings` (count, dim) need it."""
-        self.centre.copy_(embeddings.mean(0))
-        self.spread.copy_((embeddings - self.centre).square().mean().sqrt().clamp(min=1e-3))
+        self.centre.copy_(centre := embeddings.mean(0))
+        self.spread.copy_((embeddings - centre).square().mean().sqrt().clamp(min=1e-3))
 
     def standardise(self, embeddings: torch.Tensor) -> torch.Tensor:
         return (embeddings.to(self.centre.device) - self.centre) / self.spread

@@ -1,0 +1,168 @@
+"""What a user gets on a CUDA GPU is what they get on the CPU, and what one stored the other opens."""
+
+import dataclasses
+import json
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import torch
+from conftest import contents
+from safetensors.torch import load_file
+from tiny_models import make_open_clip
+
+from polycaption.core import Game, caption, explain, sample_photos
+from polycaption.core._backbone import backbone
+from polycaption.core._device import seeded
+from polycaption.core._hub import SIGLIP
+from polycaption.core._methods import METHODS
+from polycaption.core._photos import find_photos
+from polycaption.core._progress import reporting
+from polycaption.core.hbop._scene import scene_of
+from polycaption.core.metrics._integrity import judge
+from polycaption.core.metrics._reference_free import blip_likelihoods
+from polycaption.core.mhcg._fusion import Ensemble, averaged, distilled, ties_merged
+from polycaption.core.mhcg._run import read_events, record
+from polycaption.core.mhcg._settings import GameSettings
+from polycaption.core.mhcg._store import load_agent
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@pytest.fixture
+def on(monkeypatch, tmp_path):
+    @contextmanager
+    def use(device):
+        with monkeypatch.context() as patch:
+            patch.setenv("POLYCAPTION_DEVICE", device)
+            patch.setenv("POLYCAPTION_CACHE", str(tmp_path / f"cache-{device}"))
+            yield
+
+    return use
+
+
+@pytest.fixture
+def both(on):
+    """What some work gives on the CPU, and on the GPU."""
+
+    def results(work):
+        with on("cpu"):
+            expected = work()
+        before = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+        with on("cuda"):
+            found = work()
+        assert torch.cuda.memory_stats()["allocation.all.allocated"] > before + 100, "the GPU was not used"
+        return expected, found
+
+    return results
+
+
+@pytest.fixture
+def photo():
+    return sample_photos()["cat"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"method": method} for method in METHODS),
+        {"every_region": True},
+        {"every_region": True, "method": "paper"},
+        {"box": (20, 30, 200, 180), "n": 2},
+    ],
+    ids=str,
+)
+def test_captions(both, photo, options):
+    cpu, cuda = both(lambda: caption(photo, **options))
+    assert [(c.text, c.level, c.box, c.flag) for c in cuda] == [(c.text, c.level, c.box, c.flag) for c in cpu]
+    assert [c.support for c in cuda] == pytest.approx([c.support for c in cpu], abs=0.11)
+
+
+def test_heat_maps(both, photo):
+    np.testing.assert_allclose(*both(lambda: explain(photo, "a red cat", word="cat")), atol=1e-3)
+
+
+def test_the_region_under_a_click(both, photo):
+    cpu, cuda = both(lambda: scene_of(photo).region_at(0.4, 0.6).box)
+    assert cuda == pytest.approx(cpu, abs=0.01)
+
+
+@pytest.mark.parametrize("open_clip", [False, True])
+def test_embeddings(both, photo, tmp_path, open_clip):
+    name = make_open_clip(tmp_path / "clip") if open_clip else SIGLIP
+    results = both(lambda: (backbone(name).embed_photos([photo]), backbone(name).embed_texts(["a red cat"])))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=0)
+
+
+def test_judges_of_captions(both, photo, workshop):
+    texts, name = ["a red cat", "the dog on a square"], str(workshop / "models/judge")
+    np.testing.assert_allclose(*both(lambda: [blip_likelihoods(photo, texts), judge(name).rate(texts)]), rtol=1e-3)
+
+
+def test_pretraining(both, run, workshop, agents, tmp_path):
+    folders = iter("ab")
+
+    def weights():
+        out = tmp_path / next(folders)
+        run("pretrain", "--images", workshop, "--captions", workshop / "ann.json", "--full-text-tower", "--out", out)
+        return load_file(out / "weights.safetensors")
+
+    torch.testing.assert_close(*both(weights), atol=2e-3, rtol=1e-2)
+
+
+def assert_same_events(found, expected):
+    for one, other in zip(map(dataclasses.asdict, found), map(dataclasses.asdict, expected), strict=True):
+        for name in ("type", "captions", "proposal", "current", "u", "accepted"):
+            assert one.get(name) == other.get(name)
+        for name in ("log_p_proposal", "decoder_loss", "encoder_loss", "image_encoder_loss"):
+            assert (one.get(name) or 0) == pytest.approx(other.get(name) or 0, rel=1e-2, abs=1e-2)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"preset": "fluent"}, {"preset": "paper"}, {"learn_images": True}, {"teacher": "hbop"}], ids=str
+)
+def test_games(both, photos, agents, options):
+    def two_rounds():
+        game = Game(photos, agents, **options)
+        return game.play_round() + game.play_round()
+
+    assert_same_events(*both(two_rounds))
+
+
+def test_a_listeners_reasons(both, photos, agents):
+    def reasons():
+        (game := Game(photos, agents)).step()
+        ann = game._listeners()["ann"]
+        return ann.plane(0, "a red square", "a blue square").log_ratio, dict(ann.worth_of_words(0, "a red square"))
+
+    (plane, worth), (cuda_plane, cuda_worth) = both(reasons)
+    np.testing.assert_allclose(cuda_plane, plane, rtol=1e-2, atol=0.05)
+    assert cuda_worth == pytest.approx(worth, rel=1e-2, abs=0.05)
+
+
+def test_fusing_without_a_game(both, photos, agents):
+    def captions():
+        pair, files = list(map(load_agent, agents)), find_photos([photos])
+        fused = [averaged(*pair, 0.7), ties_merged(*pair, 0.7, 0.7), Ensemble(*pair), Ensemble(*pair, temperature=0.3)]
+        return [one.best_captions(files) for one in (*fused, distilled(*pair, files, GameSettings(), seeded(0)))]
+
+    cpu, cuda = both(captions)
+    assert cuda == cpu
+
+
+@pytest.mark.parametrize(("first", "second"), [("cuda", "cuda"), ("cuda", "cpu"), ("cpu", "cuda")])
+def test_a_run_goes_on_on_either_device(on, run, photos, agents, tmp_path, first, second):
+    def stop(task, done, total):
+        if task.startswith("Round 2"):
+            raise KeyboardInterrupt
+
+    with on(first):
+        list(record(Game(photos, agents), 2, whole := tmp_path / "whole"))
+        with reporting(stop), pytest.raises(KeyboardInterrupt):
+            list(record(Game(photos, agents), 2, broken := tmp_path / "broken"))
+    with on(second):
+        list(record(Game(photos, agents), 2, broken, resume=True))
+        printed = run("caption", photos / "red.png", "--agent", whole / "agents/ann", "-n", 1)[1]
+    assert "red" in json.loads(printed)["captions"][0]["text"]
+    assert_same_events(read_events(broken / "events.jsonl"), read_events(whole / "events.jsonl"))
+    assert first != second or contents(broken) == contents(whole)
