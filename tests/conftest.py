@@ -15,7 +15,7 @@ from polycaption.core.hbop._hierarchy import Region
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
-os.environ.setdefault("POLYCAPTION_DEVICE", "cpu")  # where tests make their tensors; test_cuda.py chooses its own
+os.environ.setdefault("POLYCAPTION_DEVICE", "cpu")  # where tests make their tensors; test_gpu.py chooses its own
 
 KNOWS = {"ann": ("red", "green"), "bob": ("blue", "yellow")}
 

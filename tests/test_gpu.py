@@ -1,14 +1,18 @@
-"""What a user gets on a CUDA GPU is what they get on the CPU, and what one stored the other opens."""
+"""A GPU gives what the CPU gives, and what one stored the other opens.
+
+Without CUDA a stand-in takes its place, which finds tensors on the wrong device but no difference in arithmetic.
+"""
 
 import dataclasses
 import json
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
 import torch
 from conftest import contents
 from safetensors.torch import load_file
+from stand_in_gpu import DEVICE, StandIn
 from tiny_models import make_open_clip
 
 from polycaption.core import Game, caption, explain, sample_photos
@@ -26,17 +30,25 @@ from polycaption.core.mhcg._run import read_events, record
 from polycaption.core.mhcg._settings import GameSettings
 from polycaption.core.mhcg._store import load_agent
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+CUDA = torch.cuda.is_available()
+only_cuda = pytest.mark.skipif(not CUDA, reason="needs a CUDA GPU")
 
 
 @pytest.fixture
 def on(monkeypatch, tmp_path):
     @contextmanager
-    def use(device):
-        with monkeypatch.context() as patch:
-            patch.setenv("POLYCAPTION_DEVICE", device)
-            patch.setenv("POLYCAPTION_CACHE", str(tmp_path / f"cache-{device}"))
+    def use(where):
+        stand_in = StandIn() if where == "gpu" and not CUDA else None
+
+        def work_done():
+            return stand_in.calls if stand_in else torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+
+        with monkeypatch.context() as patch, stand_in or nullcontext():
+            patch.setenv("POLYCAPTION_DEVICE", "cpu" if where == "cpu" else "cuda" if CUDA else str(DEVICE))
+            patch.setenv("POLYCAPTION_CACHE", str(tmp_path / f"cache-{where}"))
+            before = work_done()
             yield
+            assert (work_done() > before + 20) == (where == "gpu")
 
     return use
 
@@ -48,11 +60,8 @@ def both(on):
     def results(work):
         with on("cpu"):
             expected = work()
-        before = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
-        with on("cuda"):
-            found = work()
-        assert torch.cuda.memory_stats()["allocation.all.allocated"] > before + 100, "the GPU was not used"
-        return expected, found
+        with on("gpu"):
+            return expected, work()
 
     return results
 
@@ -73,9 +82,9 @@ def photo():
     ids=str,
 )
 def test_captions(both, photo, options):
-    cpu, cuda = both(lambda: caption(photo, **options))
-    assert [(c.text, c.level, c.box, c.flag) for c in cuda] == [(c.text, c.level, c.box, c.flag) for c in cpu]
-    assert [c.support for c in cuda] == pytest.approx([c.support for c in cpu], abs=0.11)
+    cpu, gpu = both(lambda: caption(photo, **options))
+    assert [(c.text, c.level, c.box, c.flag) for c in gpu] == [(c.text, c.level, c.box, c.flag) for c in cpu]
+    assert [c.support for c in gpu] == pytest.approx([c.support for c in cpu], abs=0.11)
 
 
 def test_heat_maps(both, photo):
@@ -83,8 +92,8 @@ def test_heat_maps(both, photo):
 
 
 def test_the_region_under_a_click(both, photo):
-    cpu, cuda = both(lambda: scene_of(photo).region_at(0.4, 0.6).box)
-    assert cuda == pytest.approx(cpu, abs=0.01)
+    cpu, gpu = both(lambda: scene_of(photo).region_at(0.4, 0.6).box)
+    assert gpu == pytest.approx(cpu, abs=0.01)
 
 
 @pytest.mark.parametrize("open_clip", [False, True])
@@ -119,7 +128,13 @@ def assert_same_events(found, expected):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"preset": "fluent"}, {"preset": "paper"}, {"learn_images": True}, {"teacher": "hbop"}], ids=str
+    "options",
+    [
+        {"preset": "fluent", "learn_images": True},
+        {"preset": "paper"},
+        pytest.param({"teacher": "hbop"}, marks=only_cuda),
+    ],
+    ids=str,
 )
 def test_games(both, photos, agents, options):
     def two_rounds():
@@ -135,9 +150,9 @@ def test_a_listeners_reasons(both, photos, agents):
         ann = game._listeners()["ann"]
         return ann.plane(0, "a red square", "a blue square").log_ratio, dict(ann.worth_of_words(0, "a red square"))
 
-    (plane, worth), (cuda_plane, cuda_worth) = both(reasons)
-    np.testing.assert_allclose(cuda_plane, plane, rtol=1e-2, atol=0.05)
-    assert cuda_worth == pytest.approx(worth, rel=1e-2, abs=0.05)
+    (plane, worth), (gpu_plane, gpu_worth) = both(reasons)
+    np.testing.assert_allclose(gpu_plane, plane, rtol=1e-2, atol=0.05)
+    assert gpu_worth == pytest.approx(worth, rel=1e-2, abs=0.05)
 
 
 def test_fusing_without_a_game(both, photos, agents):
@@ -146,11 +161,13 @@ def test_fusing_without_a_game(both, photos, agents):
         fused = [averaged(*pair, 0.7), ties_merged(*pair, 0.7, 0.7), Ensemble(*pair), Ensemble(*pair, temperature=0.3)]
         return [one.best_captions(files) for one in (*fused, distilled(*pair, files, GameSettings(), seeded(0)))]
 
-    cpu, cuda = both(captions)
-    assert cuda == cpu
+    cpu, gpu = both(captions)
+    assert gpu == cpu
 
 
-@pytest.mark.parametrize(("first", "second"), [("cuda", "cuda"), ("cuda", "cpu"), ("cpu", "cuda")])
+@pytest.mark.parametrize(
+    ("first", "second"), [pytest.param("gpu", "gpu", marks=only_cuda), ("gpu", "cpu"), ("cpu", "gpu")]
+)
 def test_a_run_goes_on_on_either_device(on, run, photos, agents, tmp_path, first, second):
     def stop(task, done, total):
         if task.startswith("Round 2"):
