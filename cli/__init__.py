@@ -13,7 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from polycaption.cli._machines import machines
     from polycaption.cli._terminal import ProgressBars, say
-    from polycaption.core._errors import PolycaptionError, cause
+    from polycaption.core._errors import PolycaptionError, cause, is_full_gpu
     from polycaption.core._progress import reporting
 
     try:
@@ -28,6 +28,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout = None
     except OSError as error:
         say(f"{error.filename}: {cause(error)}" if error.filename else cause(error))
+    except RuntimeError as error:
+        if not is_full_gpu(error):
+            raise
+        say(cause(error))
     except KeyboardInterrupt:
         say("interrupted")
         return 130

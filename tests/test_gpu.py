@@ -15,14 +15,15 @@ from safetensors.torch import load_file
 from stand_in_gpu import DEVICE, StandIn
 from tiny_models import make_open_clip
 
-from polycaption.core import Game, caption, explain, sample_photos
+from polycaption.core import Game, _hub, caption, explain, sample_photos
 from polycaption.core._backbone import backbone
 from polycaption.core._device import seeded
 from polycaption.core._hub import SIGLIP
 from polycaption.core._methods import METHODS
 from polycaption.core._photos import find_photos
 from polycaption.core._progress import reporting
-from polycaption.core.hbop._scene import scene_of
+from polycaption.core.hbop._blip import Blip
+from polycaption.core.hbop._scene import forget_scenes, scene_of
 from polycaption.core.metrics._integrity import judge
 from polycaption.core.metrics._reference_free import blip_likelihoods
 from polycaption.core.mhcg._fusion import Ensemble, averaged, distilled, ties_merged
@@ -183,3 +184,17 @@ def test_a_run_goes_on_on_either_device(on, run, photos, agents, tmp_path, first
     assert "red" in json.loads(printed)["captions"][0]["text"]
     assert_same_events(read_events(broken / "events.jsonl"), read_events(whole / "events.jsonl"))
     assert first != second or contents(broken) == contents(whole)
+
+
+@pytest.mark.parametrize("step", ["__init__", "embed"])
+def test_a_full_gpu_is_named_with_the_way_out(run, photos, monkeypatch, step):
+    def too_much(*_):
+        if CUDA:
+            torch.empty(2**50, device="cuda")
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB.")
+
+    monkeypatch.setattr(_hub, "_loaded", {})
+    monkeypatch.setattr(Blip, step, too_much)
+    forget_scenes()
+    status, _, (line,) = run("caption", photos, "--method", "greedy")
+    assert (status, "the GPU is out of memory" in line, "--device cpu" in line) == (1, True, True)
