@@ -9,10 +9,9 @@ from pathlib import Path
 
 import torch
 
+from polycaption.cli._inputs import Inputs
 from polycaption.core import Game
-from polycaption.core._caption_files import read_captions
 from polycaption.core._device import device
-from polycaption.core._photos import find_photos
 from polycaption.core._progress import reporting
 from polycaption.core.mhcg._pretrain import pretrain
 
@@ -40,8 +39,7 @@ class Stopwatch:
 
 
 def main(images: Path, captions: Path) -> None:
-    texts = read_captions(captions)
-    captioned = {photo: texts[photo.name] for photo in find_photos([images])[:_PHOTOS]}
+    captioned = Inputs().captioned(images, captions, limit=_PHOTOS)
     count, sentences = len(captioned), sum(map(len, captioned.values()))
     with reporting(watch := Stopwatch()):
         pretrain("timed", captioned, epochs=1)
