@@ -7,14 +7,19 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 from segment_anything import SamAutomaticMaskGenerator
+from torch import nn
 
 from polycaption.core import caption, iter_captions
+from polycaption.core._hub import copy_sharing_frozen
+from polycaption.core._linear import retype_linear
 from polycaption.core._photos import find_photos, read_photo
 from polycaption.core._progress import reporting
 from polycaption.core.hbop import _scene
@@ -39,25 +44,35 @@ def timed(seconds: Seconds, name: str) -> Iterator[None]:
     seconds[name].append(time.perf_counter() - start)
 
 
+@cache
+def stock(model: nn.Module) -> Any:
+    """With torch's own linear layers, as its library loads it."""
+    model = copy_sharing_frozen(model)
+    retype_linear(model, nn.Linear)
+    return model
+
+
 def generate(photo: Image.Image) -> None:
     model = blip()
     ids = torch.tensor([[*model.prompt_ids(PROMPT), model.end]], device=model.model.device)
-    model.model.generate(model.pixels(photo), ids, do_sample=True, top_p=0.9, num_return_sequences=5, max_length=30)
+    options = {"do_sample": True, "top_p": 0.9, "num_return_sequences": 5, "max_length": 30}
+    stock(model.model).generate(model.pixels(photo), ids, **options)
 
 
 def plain(photo: Image.Image) -> None:
     """The stock mask generator, one pass of BLIP's encoder, and `generate` on the patches of each of five regions."""
-    found = SamAutomaticMaskGenerator(sam()).generate(np.array(photo))
+    found = SamAutomaticMaskGenerator(stock(sam())).generate(np.array(photo))
     boxes = torch.tensor([mask["bbox"] for mask in found]).reshape(-1, 4) / torch.tensor(photo.size * 2)
     boxes[:, 2:] += boxes[:, :2]
     pixels = torch.from_numpy(np.array([mask["segmentation"] for mask in found]))
     regions = build_hierarchy(Masks(pixels, boxes, torch.tensor([mask["predicted_iou"] for mask in found])), Grouping())
     model = blip()
-    patches, ids = model.embed(photo)[1:], torch.tensor([model.prompt_ids(PROMPT)], device=model.model.device)
+    patches = stock(model.model).vision_model(model.pixels(photo)).last_hidden_state[0, 1:]
+    ids = torch.tensor([model.prompt_ids(PROMPT)], device=model.model.device)
     for region in chosen_regions(regions, 5):
         shown = patches[region.patches(model.grid)][None]
         options = {"do_sample": True, "top_k": 50, "min_length": 10, "max_length": 20, "eos_token_id": model.end}
-        model.model.text_decoder.generate(ids, encoder_hidden_states=shown, **options)
+        stock(model.model).text_decoder.generate(ids, encoder_hidden_states=shown, **options)
 
 
 def grounded(photo: Image.Image, seconds: Seconds) -> None:

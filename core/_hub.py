@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 from polycaption.core._device import device
 from polycaption.core._errors import PolycaptionError, cause
+from polycaption.core._linear import avoid_slow_blas
 from polycaption.core._progress import report, working
 
 T = TypeVar("T")
@@ -75,6 +76,7 @@ def _load(load: Callable[[Path], T], name: str, folder: Path) -> T:
 
 
 def frozen(model: Module, on: torch.device | None = None) -> Module:
+    avoid_slow_blas(model)
     return model.eval().requires_grad_(False).float().to(on or device())
 
 

@@ -3,9 +3,8 @@ import pytest
 import torch
 from drawings import drawing
 
-from polycaption.core import PolycaptionError, explain
+from polycaption.core import PolycaptionError, _linear, explain
 from polycaption.core._device import seeded
-from polycaption.core.hbop import _few_rows
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._heat import relevance, span_of, without_sinks
 from polycaption.core.hbop._views import dimmed, either, everything, zero_padded
@@ -32,9 +31,9 @@ def test_embeddings_are_transformers(model, side):
     torch.testing.assert_close(model.embed(drawing("red"), side), theirs, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("packed", [False, _few_rows._CAN_PACK])
+@pytest.mark.parametrize("packed", [False, _linear._HAS_ONEDNN])
 def test_logits_are_transformers_for_the_whole_photo_and_for_padded_patches(model, encoded, monkeypatch, packed):
-    monkeypatch.setattr(_few_rows, "_CAN_PACK", packed)
+    monkeypatch.setattr(_linear, "_HAS_ONEDNN", packed)
     ids = torch.tensor([model.prompt_ids("a picture of a red square")] * 2)
     hidden, _ = model.decode(ids, encoded, torch.stack([everything(8), zero_padded(PATCHES, 40)]))
     padded = torch.cat([encoded.embeddings[1:][PATCHES], torch.zeros(40 - 13, 32)])

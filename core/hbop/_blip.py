@@ -13,12 +13,11 @@ import numpy as np
 import torch
 from PIL import Image
 from tokenizers import Tokenizer
-from torch import nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import BlipForConditionalGeneration
 
 from polycaption.core._hub import BLIP, copy_sharing_frozen, pretrained, shared
-from polycaption.core.hbop._few_rows import FewRows
+from polycaption.core._linear import FewRows, retype_linear
 
 _MEAN, _STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 _GLANCE = 224
@@ -60,9 +59,7 @@ class Blip:
         self._begin: int = text.bos_token_id
         self._heads: int = text.num_attention_heads
         self._text = copy_sharing_frozen(self.model.text_decoder)
-        for module in self._text.modules():
-            if type(module) is nn.Linear:
-                module.__class__ = FewRows
+        retype_linear(self._text, FewRows)
 
     def pixels(self, photo: Image.Image, side: int | None = None) -> torch.Tensor:
         """The encoder's input, (1, 3, side, side)."""

@@ -6,6 +6,8 @@ import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
+from polycaption.core._linear import OneDnn
+
 _LEAST_WEIGHTS = 2**18  # below this, converting costs what it saves
 
 
@@ -29,7 +31,7 @@ def has_bfloat16(device: torch.device) -> bool:
 def quicken(frozen: nn.Module) -> None:
     """Inputs, outputs, and everything that learns stay in float32."""
     for layer in frozen.modules():
-        if quick := {nn.Linear: _Linear, Conv1D: _Conv1D}.get(type(layer)):
+        if quick := {nn.Linear: _Linear, OneDnn: _Linear, Conv1D: _Conv1D}.get(type(layer)):
             weight = layer.get_parameter("weight")
             if weight.numel() >= _LEAST_WEIGHTS and has_bfloat16(weight.device):
                 layer.__class__, weight.data = quick, weight.bfloat16()
