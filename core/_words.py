@@ -1,7 +1,7 @@
 """As much English grammar as BLIP's short captions need. No list here names a thing."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 _ARTICLES = "a an the some his her its their this these each every several many another very"
@@ -20,7 +20,14 @@ def _words(text: str) -> list[str]:
 
 
 def _stem(word: str) -> str:
-    return word.removesuffix("s")
+    """The same for a noun and its regular plural, and not always a word: "hor" for "horse" and "horses"."""
+    return re.sub(r"(?:s+e?s?|(?<=..[hoxz])es?)$", "", word)
+
+
+def with_articles_mended(text: str) -> str:
+    """An article is written before a bonus or a penalty has had its say on the noun: "a elephant"."""
+    # Before a preposition, "a" is the letter.
+    return re.sub(r"(?<![\w'-])a (?=[aeio]|um)(?!one\b|eu|(?:and|at|in|is|of|on|or) )", "an ", text)
 
 
 def _is_verb(word: str) -> bool:
@@ -115,14 +122,10 @@ def _standalone_phrases(text: str) -> Iterator[list[str]]:
 
 def things_left_out(text: str, other: str) -> list[str]:
     """Noun phrases of `other` that could be added to `text`, and name nothing that it does."""
-
-    def forms(words: Iterable[str]) -> set[str]:
-        return {word.rstrip("es") for word in words}  # "glass" and "glasses" alike
-
-    said = forms([*_words(text), *map("".join, pairwise(_words(text)))])  # "surf board" and "surfboard" too
-    named = forms(things(text))
+    said = stems(text) | {_stem("".join(pair)) for pair in pairwise(_words(text))}  # "surf board" and "surfboard" too
+    named = things(text)
     return [
         " ".join(phrase)
         for phrase in _standalone_phrases(other)
-        if said.isdisjoint(forms([phrase[-1], "".join(phrase[-2:])])) and named.isdisjoint(forms(phrase))
+        if said.isdisjoint(map(_stem, [phrase[-1], "".join(phrase[-2:])])) and named.isdisjoint(map(_stem, phrase))
     ]

@@ -1,4 +1,5 @@
 import itertools
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polycaption.core._device import seeded
-from polycaption.core._words import NO_ENDING, complete_phrases, noun_phrases, things, things_left_out
+from polycaption.core._words import NO_ENDING, complete_phrases, noun_phrases, stems, things, things_left_out
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._phrasing import Phrasing, finished_text
 from polycaption.core.hbop._views import everything
@@ -21,6 +22,7 @@ from polycaption.core.hbop._writing import Request, Row, write_rows
         ("umbrellas, umbrellas and blue umbrellas", False, "umbrellas"),
         ("a boat in the water near a body of water", False, "a boat in the water"),
         ("two people eating food and eating", False, "two people eating food"),
+        ("a bench, benches and a tree", False, "a bench"),
         ("sail sail sail", False, "sail"),
         ("a bus a bus", False, "a bus"),
         ("a bus a red bus", False, "a bus"),
@@ -72,15 +74,23 @@ def check_what_is_kept(words, cut_off):
         ("a skate board and a surfboard", "a skateboard and a surf board", []),
         ("a taxi", "a taxi cab", []),
         ("a carousel", "a car", ["a car"]),
+        ("a man in a cape", "a man in a cap", ["a cap"]),
     ],
 )
 def test_things_that_a_caption_leaves_out(text, other, expected):
     assert things_left_out(text, other) == expected
 
 
+def test_a_noun_and_its_plural_are_one_thing():
+    plural = ["dogs", "buses", "glasses", "horses", "benches", "boxes", "tomatoes", "shoes", "planes", "plans", "skis"]
+    singular = ["dog", "bus", "glass", "horse", "bench", "box", "tomato", "shoe", "plane", "plan", "ski"]
+    assert [things(word) for word in singular] == [things(word) for word in plural]
+    assert len(stems(" ".join(singular))) == len(singular)
+
+
 def test_things_and_noun_phrases():
     text = "a pair of red shoes sitting on top of an old wooden park bench, and a t-shirt"
-    assert things(text) == {"shoe", "bench", "t-shirt"}
+    assert things(text) == stems("shoe bench t-shirt")
     assert noun_phrases(text) == ["red shoes", "park bench", "t-shirt"]
 
 
@@ -128,3 +138,16 @@ def test_rows_that_start_alike_end_differently():
 def test_stray_marks_rule_a_caption_out(text, expected):
     model = blip()
     assert finished_text(model, Row(Request(everything(8), "a"), [], [*model.token_ids(text), model.end])) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a elephant at a airport", "an elephant at an airport"),
+        ("a umbrella and a uniform", "an umbrella and a uniform"),
+        ("a sign with the letter a on it", "a sign with the letter a on it"),
+    ],
+)
+def test_an_article_agrees_with_the_word_after_it(text, expected):
+    model = SimpleNamespace(text_of=lambda ids: " ".join(ids[:-1]), end="[SEP]")
+    assert finished_text(model, Row(Request(everything(8), "a"), [], [*text.split(), model.end])) == expected

@@ -1,6 +1,5 @@
 """The text decoder q(c | z; xi), after ClipCap: a latent becomes a prefix for a frozen language model with LoRA."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from transformers.pytorch_utils import Conv1D
 
 from polycaption.core import _processes
 from polycaption.core._hub import pretrained, shared, tokenizer_of
+from polycaption.core._words import with_articles_mended
 from polycaption.core.mhcg._precision import quicken
 from polycaption.core.mhcg._settings import Architecture
 from polycaption.core.mhcg._text_tower import DISTILLED
@@ -85,9 +85,8 @@ class TextDecoder(nn.Module):
         return self.language.token_ids(caption)
 
     def text_of(self, ids: list[int]) -> str:
-        """An article is written before the lexicon has its say on the noun, so it may need mending."""
         text = self.language.text_of(ids)
-        return re.sub(r"(?<![\w'-])a (?=[aeio]|um)(?!one\b|eu)", "an ", text) if self._english else text
+        return with_articles_mended(text) if self._english else text
 
     def add_words(self, captions: Sequence[str]) -> None:
         self.add_tokens({token for caption in captions for token in self.token_ids(caption)})
