@@ -34,6 +34,12 @@ def test_a_thing_that_more_candidates_mention_is_trusted_more():
     assert chosen[1].text == "the frisbee"
 
 
+def test_a_thing_that_no_other_candidate_mentions_counts_against_a_caption():
+    candidates = list(map(Candidate, [DOG, "one kite", "some dog"]))
+    pool = Pool(candidates, np.ones((len(candidates), 1)), Weights())
+    assert pool.choose(2, candidates[0], dict.fromkeys(candidates, 10.0))[1].text == "some dog"
+
+
 def test_two_of_five_come_from_regions_though_others_are_more_different():
     whole = [DOG, "puppy chasing a ball", "grass under trees", "pet beside a fence", "sunny garden with flowers"]
     regional = [Candidate(f"{DOG} today", LEFT), Candidate(f"{DOG} again", RIGHT)]

@@ -34,7 +34,9 @@ class Weights:
     new_thing: float = 0.04
     """For each thing that no other chosen caption names..."""
     witnesses: int = 6
-    """...in full once so many candidates mention it. What only one mentions is usually not there."""
+    """...in full once so many candidates mention it."""
+    lone_thing: float = 0.02
+    """Against each thing that no other candidate mentions, which is often not there."""
 
 
 class Pool:
@@ -49,10 +51,11 @@ class Pool:
         self._likeness = own @ own.T
         self._bigrams, self._trigrams = (_incidence([ngrams(c.text, n) for c in self.candidates])[0] for n in (2, 3))
         repeats = np.array([len(words(c.text)) - 1 for c in self.candidates]) - self._bigrams.sum(1)
-        self.relevance: np.ndarray = own @ mean / np.linalg.norm(mean) - weights.bigram * repeats
         self._things, names = _incidence([things(c.text) for c in self.candidates])
         said = [stems(text) for text in texts]
         mentions = np.array([sum(name in own for own in said) for name in names])
+        doubts = weights.bigram * repeats + weights.lone_thing * self._things @ (mentions == 1)
+        self.relevance: np.ndarray = own @ mean / np.linalg.norm(mean) - doubts
         self._trust = np.minimum((mentions - 0.5) / (weights.witnesses - 0.5), 1)
         self._of_region = np.array([c.region is not WHOLE for c in self.candidates])
 
