@@ -157,6 +157,18 @@ def test_a_link_carries_agents_and_seed_and_a_bad_setting_is_named(visit, table,
     assert "seed=8" in tab.fill("Seed", 8).page.url
 
 
+def test_a_preset_starts_a_new_game_and_its_twin_plays_by_it_too(visit, table, agents):
+    tab = visit(query="agents=ann,bob&twin=true").click("Step")
+    tab.click(tab("summary"))("[data-set=preset]").select_option("paper")
+    expect(tab.page).to_have_url(re.compile("preset=paper"))
+    assert "Table 2" in tab.idle().texts("#setup")[0]
+    shows(tab.click("Step"), Game(table, agents, preset="paper").step())
+    always = Game(table, agents, preset="paper", rule="always").play_round()[-1].joint_log_likelihood["ann"]
+    assert f"ann: {always:.1f}".replace("-", "−") in tab.click("Play round").texts(".twin title")
+    with zipfile.ZipFile(tab.download("Download the run and agents")) as run:
+        assert json.loads(run.read("events.jsonl").splitlines()[0])["settings"]["learning"]["epochs"] == 10
+
+
 def test_own_agents_and_photos(visit, agents, table, tmp_path):
     tab, name = visit(), "<img src=x onerror=alert(1)>${1+1}{{x}} фото.png"
     tab.click(tab("summary")).upload("Add an agent’s folder", shutil.copytree(agents[0], tmp_path / "cy"))

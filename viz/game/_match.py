@@ -17,7 +17,7 @@ from polycaption.core.mhcg._events import Event, Judgement, Learned, RoundSummar
 from polycaption.core.mhcg._game import Game
 from polycaption.core.mhcg._listener import Listener
 from polycaption.core.mhcg._run import AGENTS, EVENTS, event_lines, read_events
-from polycaption.core.mhcg._settings import Rule
+from polycaption.core.mhcg._settings import Preset, Rule
 from polycaption.core.mhcg._store import save_agent
 from polycaption.viz._html import photo_uri
 from polycaption.viz.game._record import Record
@@ -57,11 +57,17 @@ class Replay(Match):
 
 class Live(Match):
     def __init__(
-        self, photos: Sequence[Path], agents: Sequence[Location], seed: int, temperature: float, rule: Rule = "mh"
+        self,
+        photos: Sequence[Path],
+        agents: Sequence[Location],
+        seed: int,
+        temperature: float,
+        preset: Preset,
+        rule: Rule = "mh",
     ) -> None:
         super().__init__()
-        self.photos, self._recipe = photos, (photos, agents, seed, temperature)
-        self._make = lambda: Game(photos, agents, seed=seed, temperature=temperature, rule=rule)
+        self.photos, self._recipe = photos, (photos, agents, seed, temperature, preset)
+        self._make = lambda: Game(photos, agents, seed=seed, temperature=temperature, preset=preset, rule=rule)
         self._game: Game | None = None
         self._pending: Event | None = None
         self.agents: Mapping[str, Agent] = {}

@@ -14,6 +14,7 @@ from polycaption.core._samples import sample_photos
 from polycaption.core.mhcg._decoder import plain
 from polycaption.core.mhcg._game import DEFAULT_AGENTS
 from polycaption.core.mhcg._run import EVENTS
+from polycaption.core.mhcg._settings import Preset
 from polycaption.viz._choosing_photos import readable, uploaded_files
 from polycaption.viz._html import drawn
 from polycaption.viz._tab import LONGEST_TEXT, Listed, Settings, Tab
@@ -31,6 +32,7 @@ _COCO_PHOTOS = 200
 class GameChoices(Settings):
     agents: Listed[str] = Field(default=DEFAULT_AGENTS, max_length=6)
     seed: int = Field(default=0, ge=0, lt=2**31)
+    preset: Preset = "default"
     temperature: float = Field(default=1, ge=0.1, le=1000)
     """Of the ratio on show, and of the next game."""
     speed: float = Field(default=1, ge=0.25, le=8)
@@ -96,7 +98,7 @@ class GameTab(Tab[GameChoices]):
     def apply(self, settings: GameChoices) -> None:
         self._roster.chosen(settings.agents)
         old, self.settings = self.settings, settings
-        if (old.agents, old.seed) != (settings.agents, settings.seed):
+        if (old.agents, old.seed, old.preset) != (settings.agents, settings.seed, settings.preset):
             self.on_reset()
 
     def _open(self, query: dict[str, str]) -> None:
@@ -110,7 +112,8 @@ class GameTab(Tab[GameChoices]):
 
     def on_reset(self) -> None:
         settings = self.settings
-        match = Live(self._photos, self._roster.chosen(settings.agents), settings.seed, settings.temperature)
+        agents = self._roster.chosen(settings.agents)
+        match = Live(self._photos, agents, settings.seed, settings.temperature, settings.preset)
         self._begin(Player(match), match.twin())
 
     def _begin(self, player: Player, twin: Live | None) -> None:
