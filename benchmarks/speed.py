@@ -1,8 +1,10 @@
 """How long `grounded` takes beside transformers' `generate` and a plain HBoP, in turn on each photo, in float32."""
 
 import argparse
+import os
 import resource
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -141,4 +143,6 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, metavar="IMAGES")
     parser.add_argument("--count", type=int, default=10, help="photos (default: %(default)s)")
     parser.add_argument("--plain-count", type=int, default=2, help="photos for the plain HBoP, at minutes each")
-    main(**vars(parser.parse_args()))
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["POLYCAPTION_CACHE"] = cache  # so that no word is encoded already
+        main(**vars(parser.parse_args()))

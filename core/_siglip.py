@@ -59,6 +59,11 @@ class Siglip(Backbone):
         """The embedding of all of a photo's `patches`, or of some."""
         return normalize(self._model.vision_model.head(patches[None]))[0].cpu()
 
+    @torch.no_grad()
+    def pool_each(self, patches: torch.Tensor) -> torch.Tensor:
+        """An embedding for each of the `patches` alone."""
+        return normalize(self._model.vision_model.head(patches[:, None])).cpu()
+
 
 def siglip(name: str) -> Siglip:
     return shared(Siglip, name)

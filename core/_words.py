@@ -1,18 +1,19 @@
 """As much English grammar as BLIP's short captions need. No list here names a thing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 _ARTICLES = "a an the some his her its their this these each every several many another very"
 _LINKS = """and or but of with without in on at to for from by that which who while as is are was has have being be
     next near under over into onto through against between along across above below beside behind , - '"""
-_OTHERS = """it them he she they there up down out off around inside outside together one two three four five other
-    front top side middle lot lots group couple bunch pair variety close view picture photo image background"""
+_OTHERS = "it them he she they there up down out off around inside outside together one two three four five other"
+_NO_THINGS = "front top side middle lot lots group couple bunch pair variety close view picture photo image background"
 
 _LINKING = frozenset(_LINKS.split())
 NO_ENDING = _LINKING | frozenset(_ARTICLES.split())
-_SMALL = NO_ENDING | frozenset(_OTHERS.split())
+_VAGUE = frozenset(_NO_THINGS.split())
+_SMALL = NO_ENDING | _VAGUE | frozenset(_OTHERS.split())
 
 
 def _words(text: str) -> list[str]:
@@ -106,12 +107,47 @@ def noun_phrases(text: str) -> list[str]:
     return [head if before in _SMALL or before.endswith("ing") else f"{before} {head}" for before, head in pairs]
 
 
+def _noun_places(words: list[str]) -> list[int]:
+    """The heads, and words like "building" where they are hardly verbs: after an article, or last."""
+    after_article = [place + 1 for place, word in enumerate(words[:-1]) if word in ("a", "an", "the")]
+    doubtful = [place for place in [*after_article, len(words) - 1] if words and words[place].endswith("ing")]
+    return sorted({*_heads(words), *(place for place in doubtful if [*words, ","][place + 1] in _SMALL)})
+
+
+def nouns(text: str) -> list[str]:
+    """The last word of each noun phrase, in order."""
+    words = _words(text)
+    return [words[place] for place in _noun_places(words)]
+
+
+def _may_go_on(words: list[str], head: int) -> bool:
+    """Whether it may be the "old" of "an old dining chair", "an old and dusty chair" or "an old photo"."""
+    first, second, third = [*words[head + 1 :], ",", ",", ","][:3]
+    if first == "and":
+        return second not in _SMALL and third not in NO_ENDING and not _is_verb(third)
+    return first in _VAGUE or (first not in _SMALL and (second not in _SMALL or second in (",", "with")))
+
+
+def ending_on(text: str, wanted: Callable[[str], bool]) -> str:
+    """`text` without the phrases that follow its last `wanted` noun. All of it, if it has none."""
+    words = _words(text)
+
+    def may_end(place: int) -> bool:
+        first, second = [*words[place + 1 :], ",", ","][:2]
+        return first != "of" and not _may_go_on(words, place) and (first in _SMALL or second in ("a", "an", "the"))
+
+    places = _noun_places(words)
+    last = max((place for place in places if wanted(words[place])), default=len(words))
+    end = next((place + 1 for place in places if place >= last and may_end(place)), len(words))
+    return " ".join(words[:end]).replace(" ,", ",")
+
+
 def _standalone_phrases(text: str) -> Iterator[list[str]]:
     """The noun phrases that can stand alone: those with "a", and plurals. Not "the ground" or "her hand"."""
-    words = [*_words(text), ",", ","]
+    words = [*_words(text), ","]
     for previous, head in pairwise([-1, *(head for head in _heads(words) if words[head + 1] != "of")]):
-        if words[head + 1] not in _SMALL and words[head + 2] not in _SMALL:
-            continue  # it may be the "old" of "an old dining chair"
+        if _may_go_on(words, head):
+            continue
         phrase = words[previous + 1 : head + 1]
         opening = next((word for word in reversed(phrase) if word in NO_ENDING and word != "of"), "of")
         if opening in ("a", "an"):

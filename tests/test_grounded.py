@@ -1,13 +1,11 @@
-import json
-
 import numpy as np
 import pytest
 import torch
 from drawings import drawing
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from polycaption.core import PolycaptionError, caption, iter_captions
-from polycaption.core.hbop import _box, _every_region, _grounded, _scene
+from polycaption.core import caption, iter_captions
+from polycaption.core.hbop import _every_region, _grounded, _scene
 from polycaption.core.hbop._choosing import Candidate, Pool, Weights
 from polycaption.core.hbop._hierarchy import WHOLE, Region
 from polycaption.core.hbop._support import Checker
@@ -120,57 +118,3 @@ def test_the_hierarchy_has_sentences_tags_and_flags(with_regions, monkeypatch):
         ("global", "a dog with a red ball", None),
         ("fine", "red ball", None),
     ]
-
-
-def test_a_box_is_captioned_alone_and_cut_to_the_photo(run, photos, monkeypatch):
-    monkeypatch.setattr(_box, "written", lambda _, asked, *__: [Candidate(DOG, asked[0][0])])
-    monkeypatch.setattr(Checker, "support", lambda _, claims: [2.04 if claims[0][1].box[0] == 0 else 9.04])
-    status, out, _ = run("caption", photos / "red.png", "--box", "[50, 20, 200, 60]")
-    assert status == 0
-    assert json.loads(out)["captions"] == [{"text": DOG, "level": "regional", "box": [50, 20, 96, 60], "support": 9.0}]
-    assert [item.flag for item in caption(photos / "red.png", box=(0, 0, 90, 60))] == ["unsupported"]
-    assert [item.flag for item in caption(photos / "red.png", box=(30, 20, 40, 30), n=3)] == ["featureless"]
-
-
-@pytest.mark.parametrize(("ball", "expected"), [(6.0, f"{DOG}, and a red ball"), (4.0, DOG)])
-def test_a_box_gains_the_thing_of_its_crop_that_is_best_borne_out(photos, monkeypatch, ball, expected):
-    def written(_, asked, *__):
-        return [Candidate(DOG, asked[0][0]), Candidate("a cat and a dog with a red ball", asked[-1][0])]
-
-    def cosines(_, claims):
-        values = torch.tensor([{"a photo of a cat": 3.0, "a photo of a red ball": ball}.get(t, 9.0) for t, _ in claims])
-        return values, values
-
-    monkeypatch.setattr(_box, "written", written)
-    monkeypatch.setattr(Checker, "cosines", cosines)
-    assert [item.text for item in caption(photos / "red.png", box=(0, 0, 90, 60), n=2)] == [expected]
-
-
-def test_a_box_whose_captions_all_loop_gets_that_of_its_crop(photos, monkeypatch):
-    monkeypatch.setattr(_box, "written", lambda _, asked, *__: [Candidate(DOG, asked[-1][0])])
-    monkeypatch.setattr(Checker, "support", lambda _, claims: [9.0] * len(claims))
-    (only,) = caption(photos / "red.png", box=(10, 10, 80, 50), n=2)
-    assert (only.text, only.box, only.flag) == (DOG, (10, 10, 80, 50), None)
-
-
-def test_a_box_outside_one_photo_fails_that_photo_alone(run, photos):
-    drawing("red", size=(400, 300)).save(photos / "large.png")
-    status, out, err = run("caption", photos / "red.png", photos / "large.png", "--box", "100,0,350,250")
-    assert err == [f"polycaption: {photos / 'red.png'}: the box 100,0,350,250 covers none of its 96 × 64 pixels"]
-    assert (status, ["captions" in json.loads(line) for line in out.splitlines()]) == (1, [False, True])
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"box": (10, 10, 5, 20)}, "with X0 below X1"),
-        ({"box": (0, 0, float("nan"), 20)}, "with X0 below X1"),
-        ({"box": (0, 0, 5)}, "must be X0,Y0,X1,Y1"),
-        ({"box": (0.1, 0.1, 0.6, 0.6)}, "covers none of its 96 × 64 pixels"),
-        ({"box": (0, 0, 5, 5), "method": "paper"}, "a box is one region"),
-        ({"box": (0, 0, 5, 5), "agent": "coco-a"}, "give it no method or regions"),
-    ],
-)
-def test_boxes_that_make_no_sense(options, message):
-    with pytest.raises(PolycaptionError, match=message):
-        caption(drawing("red"), **options)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polycaption.core._device import seeded
-from polycaption.core._words import NO_ENDING, complete_phrases, noun_phrases, stems, things, things_left_out
+from polycaption.core._words import NO_ENDING, complete_phrases, ending_on, noun_phrases, stems, things, things_left_out
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._phrasing import Phrasing, finished_text
 from polycaption.core.hbop._views import everything
@@ -74,11 +74,36 @@ def check_what_is_kept(words, cut_off):
         ("a skate board and a surfboard", "a skateboard and a surf board", []),
         ("a taxi", "a taxi cab", []),
         ("a carousel", "a car", ["a car"]),
+        ("a kitchen", "a black and white stove", []),
+        ("a kitchen", "a black and white photo of a train", ["a train"]),
+        ("a street", "a tall building with a clock", ["a clock"]),
+        ("a flower", "a blurry picture of a leaf on a green background", ["a leaf"]),
+        ("a plate", "a fork and knife lying on a plate", ["a fork"]),
         ("a man in a cape", "a man in a cap", ["a cap"]),
     ],
 )
 def test_things_that_a_caption_leaves_out(text, other, expected):
     assert things_left_out(text, other) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted", "expected"),
+    [
+        ("a dog with a ball in a park", "ball", "a dog with a ball"),
+        ("a dog with a ball in a park", "dog park", "a dog with a ball in a park"),
+        ("a dog with a ball in a park", "", "a dog with a ball in a park"),
+        ("bananas, apples, and other fruit", "apples", "bananas, apples"),
+        ("a plate of food on a table", "plate", "a plate of food"),
+        ("a cat with black and white fur on a bed", "black", "a cat with black and white fur"),
+        ("a tower in a chinese building", "chinese", "a tower in a chinese building"),
+        ("a tall building in a city at night", "tall", "a tall building in a city"),
+        ("a man holding a kite", "man", "a man"),
+        ("a clock on a building in a city", "building", "a clock on a building"),
+        ("an old dining chair in a room", "old", "an old dining chair"),
+    ],
+)
+def test_a_caption_is_cut_after_the_phrase_of_its_last_wanted_noun(text, wanted, expected):
+    assert ending_on(text, wanted.split().__contains__) == expected
 
 
 def test_a_noun_and_its_plural_are_one_thing():
@@ -94,10 +119,10 @@ def test_things_and_noun_phrases():
     assert noun_phrases(text) == ["red shoes", "park bench", "t-shirt"]
 
 
-def next_piece(phrasing, written, liked, least=0, apart=False):
+def next_piece(phrasing, written, liked, least=0, group=0):
     """What is chosen after `written` when BLIP likes each of `liked` one nat better than the next."""
     model = blip()
-    row = Row(Request(everything(8), "a", 0.0, least=least, apart=apart), [], model.token_ids(written))
+    row = Row(Request(everything(8), "a", 0.0, least=least, group=group), [], model.token_ids(written))
     logits = torch.full((1, model.tokenizer.get_vocab_size()), -20.0)
     logits[0, [model.tokenizer.token_to_id(piece) for piece in liked.split()]] = -torch.arange(len(liked.split())) * 1.0
     return model.pieces(phrasing.choose(model, [row], logits, torch.zeros(1)))[0]
@@ -121,7 +146,7 @@ def test_the_next_token_keeps_a_caption_well_formed(written, liked, least, expec
 def test_rows_turn_from_a_bigram_that_others_wrote_but_not_from_half_a_word():
     phrasing = Phrasing(0.7)
     assert [next_piece(phrasing, "a", "cat dog") for _ in range(3)] == ["cat", "cat", "dog"]
-    assert next_piece(phrasing, "a", "cat dog", apart=True) == "cat"
+    assert next_piece(phrasing, "a", "cat dog", group=1) == "cat"
     assert [next_piece(phrasing, "a cat", "##s on") for _ in range(3)] == ["##s"] * 3
 
 

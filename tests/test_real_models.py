@@ -6,8 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from polycaption.core import Game, Judgement, caption, explain, sample_photos
+from polycaption.core._photos import read_photo
+from polycaption.core.hbop._hierarchy import Region
+from polycaption.core.hbop._support import fits
 from polycaption.core.metrics._diversity import div_n
 from polycaption.core.metrics._integrity import judge
 from polycaption.core.metrics._pointing import points_at
@@ -42,6 +46,14 @@ def test_grounded_captions_differ_and_a_box_names_its_thing():
     assert div_n([item.text for item in captions], 2) > 0.65
     assert all(re.search("coffee|cup|espresso|saucer|spoon", item.text) and item.support > 3 for item in captions)
     assert "spoon" in caption(photo, box=(320, 230, 420, 330))[0].text
+
+
+def test_a_noun_fits_the_part_of_a_photo_that_shows_it():
+    photo = read_photo(sample_photos()["coffee"])
+    boxes = {"spoon": (0.53, 0.58, 0.7, 0.82), "coffee": (0.35, 0.25, 0.6, 0.45), "table": (0.85, 0.3, 1.0, 1.0)}
+    for noun, box in boxes.items():
+        fit = fits([*boxes, "zebra"], photo, Region("regional", torch.tensor([box])))
+        assert max(fit, key=fit.get) == noun
 
 
 def test_a_judge_tells_shuffled_words_from_sentences():

@@ -81,6 +81,11 @@ def test_patches_are_chosen_by_box_row_by_row():
     assert region.patches(4).nonzero()[:, 0].tolist() == [1, 2, 12]
 
 
+def test_a_box_covers_its_share_of_each_patch():
+    region = Region("regional", torch.tensor([[0.25, 0.0, 1.0, 0.125]]))
+    assert region.cover(2).tolist() == [0.125, 0.25, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("box", "around", "inner"),
     [

@@ -1,23 +1,29 @@
 """Captions of one region that the user gives."""
 
+import math
+
 import torch
 
 from polycaption.core._progress import working
-from polycaption.core._words import things_left_out
+from polycaption.core._words import ending_on, nouns, things_left_out
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._candidates import CLOSE_UP, PICTURE, written
 from polycaption.core.hbop._hierarchy import Region
 from polycaption.core.hbop._phrasing import Phrasing
 from polycaption.core.hbop._scene import Caption, Scene
-from polycaption.core.hbop._support import LEAST_SUPPORT, Checker
+from polycaption.core.hbop._support import LEAST_SUPPORT, fits
 from polycaption.core.hbop._views import dimmed, either, everything
 from polycaption.core.hbop._writing import Request
 
 _DIMMING = 3.0
+_PENALTY = 2.5
 _CROP_SIDE, _MARGIN = 192, 0.2
 _TOWARDS_CROP, _TOWARDS_WHOLE = 0.35, -1.0
-_SURROUNDINGS = 0.6
-_SEEN = 5.0  # the support that a thing needs to be added
+_CROP_PROMPTS = ((PICTURE, 5), (CLOSE_UP, 2), (CLOSE_UP, 2))  # with the least tokens
+_SURROUNDINGS = 0.25
+_SEEN = 0.0  # the fit from which a thing counts as in the region
+_ABSENT = -1.0  # and that below which it is cut off a caption's end
+_FAR_BETTER = 2.0
 
 
 def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generator) -> list[Caption]:
@@ -36,28 +42,42 @@ def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generato
         close = either(cut_out, before=len(whole))
         guides = ((close, _TOWARDS_CROP), (either(whole, after=len(cut_out)), _TOWARDS_WHOLE))
         requests = [(region, Request(dim, CLOSE_UP, 0.0, guides, least=5))] * (2 * n - 1)
-        requests.append((around, Request(close, PICTURE, 0.0, least=5, apart=True)))
-        candidates = written(photo.beside(crop), requests, Phrasing(1.5, max_length=19), generator)
+        requests += [(around, Request(close, prompt, 0.0, least=least, group=1)) for prompt, least in _CROP_PROMPTS]
+        candidates = written(photo.beside(crop), requests, Phrasing(_PENALTY, max_length=19), generator)
     if not candidates:
         return [scene.undescribed(region)]
-    # Where a loop has spoiled all the others, the crop's own caption is left.
-    texts = list(dict.fromkeys(item.text for item in candidates if item.region is candidates[0].region))[:n]
+    own, of_crop = ([item.text for item in candidates if item.region is its] for its in (region, around))
+    first, *others = dict.fromkeys(own or of_crop[:1])  # the crop's, where a loop has spoiled all its own
     with working("Checking captions"):
-        if candidates[-1].region is around:
-            texts[0] = _completed(texts[0], candidates[-1].text, scene, region)
-        support = dict(zip(texts, scene.checker.support([(text, region) for text in texts]), strict=True))
-    supported = [scene.caption(text, region, support=support[text]) for text in texts if support[text] >= LEAST_SUPPORT]
-    return supported or [scene.caption(texts[0], region, "unsupported", support[texts[0]])]
+        offered = {thing.split()[-1]: thing for text in reversed(of_crop) for thing in things_left_out(first, text)}
+        seen = region.surroundings(_SURROUNDINGS, scene.photo.size)
+        said = [noun for text in (first, *others) for noun in nouns(text)]
+        fit = fits([*said, *offered], scene.crop(seen), region.within(seen))
+        texts = list(dict.fromkeys([_focused(first, offered, fit), *others]))
+        tried = [text for text in texts if _best_fit(text, fit) >= _SEEN][:n] or texts[:1]
+        support = dict(zip(tried, scene.checker.support([(text, region) for text in tried]), strict=True))
+    passed = [scene.caption(text, region, support=support[text]) for text in tried if _holds(text, fit, support[text])]
+    return passed or [scene.caption(tried[0], region, "unsupported", support[tried[0]])]
 
 
-def _completed(text: str, of_crop: str, scene: Scene, region: Region) -> str:
-    """`text`, and the one thing more of the crop's own caption that a close look at the region bears out best, if any.
+def _holds(text: str, fit: dict[str, float], support: float) -> bool:
+    """A small thing has little support, which is of the whole photo too. So it is enough that all its nouns fit."""
+    all_fit = all(fit.get(noun, _SEEN) >= _SEEN for noun in nouns(text))
+    return _best_fit(text, fit) >= _SEEN and (support >= LEAST_SUPPORT or all_fit)
 
-    A half-hidden chair is often only in that caption, and so is much that is not there at all.
+
+def _best_fit(text: str, fit: dict[str, float]) -> float:
+    return max((fit[noun] for noun in nouns(text) if noun in fit), default=-math.inf)
+
+
+def _focused(text: str, offered: dict[str, str], fit: dict[str, float]) -> str:
+    """`text` as far as it fits the region, and the thing that fits better, if any, of those `offered` by their noun.
+
+    A half-hidden chair is often only in the crop's captions, and so is much that is not there at all.
     """
-    if not (things := things_left_out(text, of_crop)):
+    own = _best_fit(text, fit)
+    text = ending_on(text, lambda noun: fit[noun] >= min(own, _ABSENT))
+    best = max(offered, key=fit.__getitem__, default=None)
+    if best is None or fit[best] <= max(own, _SEEN):
         return text
-    seen = region.surroundings(_SURROUNDINGS, scene.photo.size)
-    inner = region.within(seen)
-    support, _ = Checker(scene.crop(seen)).cosines([(f"a photo of {thing}", inner) for thing in things])
-    return f"{text}, and {things[int(support.argmax())]}" if support.max() >= _SEEN else text
+    return offered[best] if fit[best] > own + _FAR_BETTER else f"{text}, and {offered[best]}"

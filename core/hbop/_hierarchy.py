@@ -57,6 +57,13 @@ class Region:
         across, down = (cells + 1 > x0) & (cells < x1), (cells + 1 > y0) & (cells < y1)
         return (down[:, :, None] & across[:, None, :]).any(0).flatten()
 
+    def cover(self, grid: int) -> torch.Tensor:
+        """(grid * grid,): the share of each patch that lies in `box`."""
+        cells = torch.arange(grid)
+        start, end = grid * torch.tensor(self.box).view(2, 2, 1)
+        across, down = ((cells + 1).minimum(end) - cells.maximum(start)).clamp(min=0)
+        return torch.outer(down, across).flatten()
+
 
 WHOLE = Region("whole", torch.tensor([[0.0, 0.0, 1.0, 1.0]]))
 

@@ -26,7 +26,7 @@ class Phrasing:
 
     def __init__(self, penalty: float, max_length: int = 26) -> None:
         self.max_length, self._penalty = max_length, penalty
-        self._bigrams: dict[Row | None, Counter[tuple[str, ...]]] = defaultdict(Counter)
+        self._bigrams: dict[int, Counter[tuple[str, ...]]] = defaultdict(Counter)
 
     def choose(self, blip: Blip, rows: Sequence[Row], logits: torch.Tensor, u: torch.Tensor) -> list[int]:
         scores, tokens = (part.cpu() for part in logits.topk(min(_CONSIDERED, logits.shape[1])))
@@ -36,7 +36,7 @@ class Phrasing:
         written, options = blip.pieces(row.written), blip.pieces(tokens)
         if written and _is_suffix(options[0]):
             return tokens[0]  # any other way to go on from half a word makes a non-word
-        bigrams = self._bigrams[row if row.request.apart else None]
+        bigrams = self._bigrams[row.request.group]
         may_end = len(written) >= max(1, row.request.least) and written[-1] not in NO_ENDING
 
         def cost(token: int, piece: str) -> float:

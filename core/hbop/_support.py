@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from PIL import Image
+from torch.nn.functional import normalize
 
 from polycaption.core._hub import SIGLIP
 from polycaption.core._siglip import siglip
@@ -12,6 +13,7 @@ from polycaption.core.hbop._hierarchy import WHOLE, Region
 
 LEAST_SUPPORT = 3.0
 """For a region's caption that has no other to be held against."""
+_AGAINST_REST = 0.5
 
 
 class Checker:
@@ -41,3 +43,18 @@ class Checker:
         if region is WHOLE:
             return self._whole
         return self._model.pool(self._patches[region.patches(math.isqrt(len(self._patches)))])
+
+
+def fits(nouns: Sequence[str], picture: Image.Image, region: Region) -> dict[str, float]:
+    """For each noun, 100 times its cosine with the `region` of a `picture`, less half of that with the rest.
+
+    Each patch has an equal say. Pooled together, they would be read as whatever in them catches the eye.
+    """
+    if not nouns:
+        return {}
+    model = siglip(SIGLIP)
+    patches = model.pool_each(model.patches(picture))
+    cover = region.cover(math.isqrt(len(patches)))
+    inside, rest = normalize(torch.stack([cover, 1 - cover]) @ patches, eps=1e-3)
+    texts = model.embed_texts([f"a photo of a {noun}" for noun in nouns])
+    return dict(zip(nouns, (100 * texts @ (inside - _AGAINST_REST * rest)).tolist(), strict=True))

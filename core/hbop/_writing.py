@@ -27,8 +27,8 @@ class Request:
     """After so many tokens, this view takes the place of all the others."""
     least: int = 0
     """Tokens to write at least, for a `Chooser` that heeds it."""
-    apart: bool = False
-    """Tells such a `Chooser` that this row and the others need not differ."""
+    group: int = 0
+    """Tells such a `Chooser` that this row need differ only from the others of its group."""
 
 
 @dataclass(eq=False)

@@ -1,0 +1,102 @@
+import json
+
+import pytest
+from drawings import drawing
+
+from polycaption.core import PolycaptionError, caption
+from polycaption.core.hbop import _box
+from polycaption.core.hbop._choosing import Candidate
+from polycaption.core.hbop._support import Checker
+
+DOG = "a dog on a lawn"
+
+
+@pytest.fixture
+def blip_writes(monkeypatch):
+    """Set BLIP's captions of a box and of its crop, and the fit of each noun, which is 1 unless given."""
+
+    def use(own, of_crop=(), **fit):
+        def written(_, asked, *__):
+            return [Candidate(text, asked[row][0]) for row, texts in ((0, own), (-1, of_crop)) for text in texts]
+
+        monkeypatch.setattr(_box, "written", written)
+        monkeypatch.setattr(_box, "fits", lambda nouns, *_: {noun: fit.get(noun, 1.0) for noun in nouns})
+        monkeypatch.setattr(Checker, "support", lambda _, claims: [9.04] * len(claims))
+
+    return use
+
+
+def texts_of_box(n):
+    return [item.text for item in caption(drawing("red"), box=(0, 0, 90, 60), n=n)]
+
+
+def test_a_box_is_captioned_alone_and_cut_to_the_photo(run, photos, blip_writes):
+    blip_writes([DOG])
+    status, out, _ = run("caption", photos / "red.png", "--box", "[50, 20, 200, 60]")
+    assert status == 0
+    assert json.loads(out)["captions"] == [{"text": DOG, "level": "regional", "box": [50, 20, 96, 60], "support": 9.0}]
+    assert [item.flag for item in caption(photos / "red.png", box=(30, 20, 40, 30), n=3)] == ["featureless"]
+
+
+@pytest.mark.parametrize(
+    ("fit", "expected"),
+    [
+        ({"ball": 0.9}, DOG),
+        ({"ball": 2.0, "cat": 1.5}, f"{DOG}, and a red ball"),
+        ({"ball": 2.0, "cat": 2.5}, f"{DOG}, and a cat"),
+        ({"ball": 4.0}, "a red ball"),
+        ({"lawn": -2.0}, "a dog"),
+        ({"dog": -2.0}, DOG),
+        ({"dog": -3.0, "lawn": -4.0, "ball": -0.5, "cat": -0.5}, "a dog"),
+    ],
+)
+def test_a_box_says_the_things_that_fit_it(blip_writes, fit, expected):
+    blip_writes([DOG], ["a cat and a dog", "a dog with a red ball"], **fit)
+    assert texts_of_box(1) == [expected]
+
+
+@pytest.mark.parametrize(("cat", "expected"), [(0.5, ("a cat", None)), (-0.5, (DOG, "unsupported"))])
+def test_a_caption_of_which_nothing_fits_the_box_is_dropped_or_flagged(blip_writes, cat, expected):
+    blip_writes([DOG, "a cat"], dog=-0.5, lawn=-0.5, cat=cat)
+    assert [(item.text, item.flag) for item in caption(drawing("red"), box=(0, 0, 90, 60), n=2)] == [expected]
+
+
+@pytest.mark.parametrize(("dog", "flag"), [(1.0, None), (-0.5, "unsupported")])
+def test_little_support_is_a_fault_only_if_a_thing_does_not_fit(blip_writes, monkeypatch, dog, flag):
+    blip_writes([DOG], dog=dog)
+    monkeypatch.setattr(Checker, "support", lambda _, claims: [2.0] * len(claims))
+    assert [item.flag for item in caption(drawing("red"), box=(0, 0, 90, 60))] == [flag]
+
+
+def test_the_captions_of_a_box_differ_after_the_first_is_cut(blip_writes):
+    blip_writes([DOG, DOG, "a dog", "a puppy", "a pet"], lawn=-2.0)
+    assert texts_of_box(2) == ["a dog", "a puppy"]
+
+
+def test_a_box_whose_captions_all_loop_gets_that_of_its_crop(photos, blip_writes):
+    blip_writes([], [DOG, "a puppy"])
+    (only,) = caption(photos / "red.png", box=(10, 10, 80, 50), n=2)
+    assert (only.text, only.box, only.flag) == (DOG, (10, 10, 80, 50), None)
+
+
+def test_a_box_outside_one_photo_fails_that_photo_alone(run, photos):
+    drawing("red", size=(400, 300)).save(photos / "large.png")
+    status, out, err = run("caption", photos / "red.png", photos / "large.png", "--box", "100,0,350,250")
+    assert err == [f"polycaption: {photos / 'red.png'}: the box 100,0,350,250 covers none of its 96 × 64 pixels"]
+    assert (status, ["captions" in json.loads(line) for line in out.splitlines()]) == (1, [False, True])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"box": (10, 10, 5, 20)}, "with X0 below X1"),
+        ({"box": (0, 0, float("nan"), 20)}, "with X0 below X1"),
+        ({"box": (0, 0, 5)}, "must be X0,Y0,X1,Y1"),
+        ({"box": (0.1, 0.1, 0.6, 0.6)}, "covers none of its 96 × 64 pixels"),
+        ({"box": (0, 0, 5, 5), "method": "paper"}, "a box is one region"),
+        ({"box": (0, 0, 5, 5), "agent": "coco-a"}, "give it no method or regions"),
+    ],
+)
+def test_boxes_that_make_no_sense(options, message):
+    with pytest.raises(PolycaptionError, match=message):
+        caption(drawing("red"), **options)
