@@ -9,8 +9,10 @@ _FEWEST_ROWS = 3  # up to so many, BLAS reads the weights as they lie
 _USUAL_ROWS = 16
 _LEAST_WEIGHTS = 2**15  # below this, calling oneDNN costs what it saves
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-# torch's BLAS is Intel's, and runs at half of oneDNN's speed on AMD's CPUs. Only they have SSE4a.
+# torch's BLAS is Intel's, and slow for a few rows on AMD's CPUs. Only they have SSE4a.
 _SLOW_BLAS = _HAS_ONEDNN and torch.cpu.get_capabilities().get("sse4a", False)
+# For many rows, oneDNN is twice as fast there with AVX-512, and slower without.
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 class OneDnn(nn.Linear):
@@ -46,8 +48,10 @@ class FewRows(OneDnn):
 
 
 def avoid_slow_blas(frozen: nn.Module) -> None:
+    if not (_SLOW_BLAS and _HAS_AVX512):
+        return
     for layer in frozen.modules():
-        if _SLOW_BLAS and type(layer) is nn.Linear and layer.weight.numel() >= _LEAST_WEIGHTS:
+        if type(layer) is nn.Linear and layer.weight.numel() >= _LEAST_WEIGHTS:
             layer.__class__ = OneDnn
 
 

@@ -11,6 +11,7 @@ from polycaption.core.mhcg import _precision
 @pytest.fixture
 def amd(monkeypatch):
     monkeypatch.setattr(_linear, "_SLOW_BLAS", True)
+    monkeypatch.setattr(_linear, "_HAS_AVX512", True)
 
 
 def pair(kind, bias=True):
@@ -39,9 +40,12 @@ def test_no_rows_give_no_rows():
     assert pair(_linear.OneDnn)[1](torch.zeros(0, 256)).shape == (0, 192)
 
 
-@pytest.mark.parametrize(("slow", "expected"), [(True, _linear.OneDnn), (False, nn.Linear)])
-def test_only_large_layers_change_and_only_where_blas_is_slow(monkeypatch, slow, expected):
+@pytest.mark.parametrize(
+    ("slow", "avx512", "expected"), [(True, True, _linear.OneDnn), (True, False, nn.Linear), (False, True, nn.Linear)]
+)
+def test_only_large_layers_change_and_only_where_onednn_is_quicker(monkeypatch, slow, avx512, expected):
     monkeypatch.setattr(_linear, "_SLOW_BLAS", slow)
+    monkeypatch.setattr(_linear, "_HAS_AVX512", avx512)
     model = frozen(nn.Sequential(nn.Linear(256, 256), nn.Linear(256, 8)))
     assert [type(layer) for layer in model] == [expected, nn.Linear]
 
