@@ -143,6 +143,6 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, metavar="IMAGES")
     parser.add_argument("--count", type=int, default=10, help="photos (default: %(default)s)")
     parser.add_argument("--plain-count", type=int, default=2, help="photos for the plain HBoP, at minutes each")
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["POLYCAPTION_CACHE"] = cache  # so that no word is encoded already
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["POLYCAPTION_CACHE"] = empty  # so that no word is encoded already
         main(**vars(parser.parse_args()))
