@@ -59,6 +59,17 @@ def test_a_featureless_photo_is_flagged(size):
     assert (only.flag, only.level, only.box) == ("featureless", "whole", (0, 0, *size))
 
 
+@pytest.mark.parametrize("shading", [0, 80])
+def test_a_shaded_sky_is_featureless_until_a_far_bird_is_in_it(shading):
+    down, across = np.mgrid[-1:1:480j, -1:1:640j]
+    light = shading * (down / 2 - (across**2 + down**2) / 4)
+    grain = np.random.default_rng(0).normal(0, 4, (480, 640, 3))
+    sky = Image.fromarray((light[..., None] + grain + (110, 150, 190)).clip(0, 255).astype(np.uint8))
+    assert caption(sky, method="greedy")[0].flag == "featureless"
+    sky.paste((40, 40, 40), (300, 150, 310, 156))
+    assert caption(sky, method="greedy")[0].flag is None
+
+
 def test_caption_goes_on_past_a_bad_photo_and_then_fails(run, photos, tmp_path):
     (photos / "broken.jpg").write_text("not a photo")
     status, out, err = run("caption", photos, "--method", "paper", "-n", 3, "--out", tmp_path / "out.jsonl")

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from PIL import Image
 
 from polycaption.core._hub import model_source
 from polycaption.core._photos import Photo, read_small
 from polycaption.core._progress import working
+from polycaption.core.hbop._blank import is_blank
 from polycaption.core.hbop._blip import Encoded, blip
 from polycaption.core.hbop._hierarchy import WHOLE, Grouping, Level, Region, build_hierarchy
 from polycaption.core.hbop._masks import Features, Masks, features_of, mask_at, segment
@@ -25,7 +25,6 @@ Box = tuple[int, int, int, int]
 _KEPT = 4  # scenes; each holds about 50 MB
 _SEGMENTING = "Finding regions"
 _NEAR = 0.08
-_FLAT = 2.0  # of 255: the spread of a blank wall's pixels, JPEG's noise included
 
 
 @dataclass(frozen=True)
@@ -99,8 +98,7 @@ class Scene:
         return self.photo.crop(_in_pixels(region, self.photo.size))
 
     def is_featureless(self, region: Region = WHOLE) -> bool:
-        small = np.asarray(self.crop(region).resize((64, 64), Image.Resampling.BOX), dtype=np.float32)
-        return bool(small.std((0, 1)).max() < _FLAT)
+        return is_blank(self.crop(region))
 
     def caption(
         self, text: str, region: Region = WHOLE, flag: str | None = None, support: float | None = None
