@@ -12,6 +12,8 @@ _NO_THINGS = "front top side middle lot lots group couple bunch pair variety clo
 
 _LINKING = frozenset(_LINKS.split())
 NO_ENDING = _LINKING | frozenset(_ARTICLES.split())
+_OPENING = frozenset(_ARTICLES.split()) - {"very"}
+_AUXILIARY = frozenset({"is", "are", "was", "has", "have"})
 _VAGUE = frozenset(_NO_THINGS.split())
 _SMALL = NO_ENDING | _VAGUE | frozenset(_OTHERS.split())
 
@@ -128,18 +130,37 @@ def _may_go_on(words: list[str], head: int) -> bool:
     return first in _VAGUE or (first not in _SMALL and (second not in _SMALL or second in (",", "with")))
 
 
+def _may_end(words: list[str], head: int) -> bool:
+    first, second = [*words[head + 1 :], ",", ","][:2]
+    return first != "of" and not _may_go_on(words, head) and (first in _SMALL or second in ("a", "an", "the"))
+
+
 def ending_on(text: str, wanted: Callable[[str], bool]) -> str:
     """`text` without the phrases that follow its last `wanted` noun. All of it, if it has none."""
     words = _words(text)
-
-    def may_end(place: int) -> bool:
-        first, second = [*words[place + 1 :], ",", ","][:2]
-        return first != "of" and not _may_go_on(words, place) and (first in _SMALL or second in ("a", "an", "the"))
-
     places = _noun_places(words)
     last = max((place for place in places if wanted(words[place])), default=len(words))
-    end = next((place + 1 for place in places if place >= last and may_end(place)), len(words))
+    end = next((place + 1 for place in places if place >= last and _may_end(words, place)), len(words))
     return " ".join(words[:end]).replace(" ,", ",")
+
+
+def starting_on(text: str, wanted: Callable[[str], bool]) -> str:
+    """`text` from the phrase of its first `wanted` noun. All of it, if it has none.
+
+    Once its subject is gone, it ends before the next verb, which may be that subject's: "a man with a bag is walking".
+    """
+    words = [*_words(text), ","]
+    places = [place for place in _noun_places(words[:-1]) if not _may_go_on(words, place)]
+    first = next((index for index, place in enumerate(places) if wanted(words[place])), 0)
+    if not first:
+        return text
+    phrase = range(places[first - 1] + 1, places[first] + 1)
+    articles = [place for place in phrase if words[place] in _OPENING]
+    bare = (place for place in phrase if words[place] not in _SMALL and not _is_verb(words[place]))
+    start = articles[-1] if articles else next(bare, phrase[-1])
+    acting = (place for place in places[first:] if _is_verb(words[place + 1]) or words[place + 1] in _AUXILIARY)
+    end = next((place + 1 for place in acting if _may_end(words, place)), -1)
+    return " ".join(words[start:end]).replace(" ,", ",")
 
 
 def _standalone_phrases(text: str) -> Iterator[list[str]]:

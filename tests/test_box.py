@@ -46,7 +46,10 @@ def test_a_box_is_captioned_alone_and_cut_to_the_photo(run, photos, blip_writes)
         ({"ball": 2.0, "cat": 2.5}, f"{DOG}, and a cat"),
         ({"ball": 4.0}, "a red ball"),
         ({"lawn": -2.0}, "a dog"),
-        ({"dog": -2.0}, DOG),
+        ({"dog": -1.5}, DOG),
+        ({"dog": -2.5}, "a lawn"),
+        ({"dog": -0.5, "lawn": 4.0}, DOG),
+        ({"dog": -2.5, "ball": 2.0}, "a lawn, and a red ball"),
         ({"dog": -3.0, "lawn": -4.0, "ball": -0.5, "cat": -0.5}, "a dog"),
     ],
 )
@@ -71,6 +74,11 @@ def test_little_support_is_a_fault_only_if_a_thing_does_not_fit(blip_writes, mon
 def test_the_captions_of_a_box_differ_after_the_first_is_cut(blip_writes):
     blip_writes([DOG, DOG, "a dog", "a puppy", "a pet"], lawn=-2.0)
     assert texts_of_box(2) == ["a dog", "a puppy"]
+
+
+def test_every_caption_of_a_box_loses_what_is_not_in_it(blip_writes):
+    blip_writes([DOG, "a dog in a field with a kite"], dog=-3.0, kite=-3.0)
+    assert texts_of_box(2) == ["a lawn", "a field"]
 
 
 def test_a_box_whose_captions_all_loop_gets_that_of_its_crop(photos, blip_writes):

@@ -8,7 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polycaption.core._device import seeded
-from polycaption.core._words import NO_ENDING, complete_phrases, ending_on, noun_phrases, stems, things, things_left_out
+from polycaption.core._words import (
+    NO_ENDING,
+    complete_phrases,
+    ending_on,
+    noun_phrases,
+    starting_on,
+    stems,
+    things,
+    things_left_out,
+)
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._phrasing import Phrasing, finished_text
 from polycaption.core.hbop._views import everything
@@ -104,6 +113,26 @@ def test_things_that_a_caption_leaves_out(text, other, expected):
 )
 def test_a_caption_is_cut_after_the_phrase_of_its_last_wanted_noun(text, wanted, expected):
     assert ending_on(text, wanted.split().__contains__) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted", "expected"),
+    [
+        ("a person on skis in the snow", "snow", "the snow"),
+        ("a person on skis in the snow", "skis snow", "skis in the snow"),
+        ("a dog is running on a lawn", "dog lawn", "a dog is running on a lawn"),
+        ("a dog is running on a lawn", "", "a dog is running on a lawn"),
+        ("a man with a suitcase is walking on a road", "suitcase", "a suitcase"),
+        ("a person on a surfboard riding a wave", "surfboard", "a surfboard"),
+        ("a man standing in front of a wall", "wall", "a wall"),
+        ("a clock on a brick building in a city", "brick", "a brick building in a city"),
+        ("a clock on a building with clouds", "building", "a building with clouds"),
+        ("people sitting under blue umbrellas", "umbrellas", "blue umbrellas"),
+        ("a black and white dog on a bed", "dog", "a black and white dog on a bed"),
+    ],
+)
+def test_a_caption_starts_at_the_phrase_of_its_first_wanted_noun(text, wanted, expected):
+    assert starting_on(text, wanted.split().__contains__) == expected
 
 
 def test_a_noun_and_its_plural_are_one_thing():

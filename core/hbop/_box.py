@@ -5,7 +5,7 @@ import math
 import torch
 
 from polycaption.core._progress import working
-from polycaption.core._words import ending_on, nouns, things_left_out
+from polycaption.core._words import ending_on, nouns, starting_on, things_left_out
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._candidates import CLOSE_UP, PICTURE, written
 from polycaption.core.hbop._hierarchy import Region
@@ -24,6 +24,7 @@ _SURROUNDINGS = 0.25
 _SEEN = 0.0  # the fit from which a thing counts as in the region
 _ABSENT = -1.0  # and that below which it is cut off a caption's end
 _FAR_BETTER = 2.0
+_OUTSHONE = 3.0  # a subject must lie this far below the best noun too, since "man" fits even a man poorly
 
 
 def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generator) -> list[Caption]:
@@ -53,7 +54,7 @@ def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generato
         seen = region.surroundings(_SURROUNDINGS, scene.photo.size)
         said = [noun for text in (first, *others) for noun in nouns(text)]
         fit = fits([*said, *offered], scene.crop(seen), region.within(seen))
-        texts = list(dict.fromkeys([_focused(first, offered, fit), *others]))
+        texts = list(dict.fromkeys([_focused(first, offered, fit), *(_trimmed(text, fit) for text in others)]))
         tried = [text for text in texts if _best_fit(text, fit) >= _SEEN][:n] or texts[:1]
         support = dict(zip(tried, scene.checker.support([(text, region) for text in tried]), strict=True))
     passed = [scene.caption(text, region, support=support[text]) for text in tried if _holds(text, fit, support[text])]
@@ -70,13 +71,21 @@ def _best_fit(text: str, fit: dict[str, float]) -> float:
     return max((fit[noun] for noun in nouns(text) if noun in fit), default=-math.inf)
 
 
+def _trimmed(text: str, fit: dict[str, float]) -> str:
+    """`text` as far as it fits the region. Of bare snow, BLIP says "a person on skis in the snow"."""
+    best, said = _best_fit(text, fit), nouns(text)
+    text = ending_on(text, lambda noun: fit[noun] >= min(best, _ABSENT))
+    if said and fit[said[0]] < min(best - _OUTSHONE, _ABSENT):
+        return starting_on(text, lambda noun: fit.get(noun, _ABSENT) >= _SEEN)
+    return text
+
+
 def _focused(text: str, offered: dict[str, str], fit: dict[str, float]) -> str:
-    """`text` as far as it fits the region, and the thing that fits better, if any, of those `offered` by their noun.
+    """`text` trimmed, and the thing that fits better, if any, of those `offered` by their noun.
 
     A half-hidden chair is often only in the crop's captions, and so is much that is not there at all.
     """
-    own = _best_fit(text, fit)
-    text = ending_on(text, lambda noun: fit[noun] >= min(own, _ABSENT))
+    own, text = _best_fit(text, fit), _trimmed(text, fit)
     best = max(offered, key=fit.__getitem__, default=None)
     if best is None or fit[best] <= max(own, _SEEN):
         return text
