@@ -13,6 +13,7 @@ _NO_THINGS = "front top side middle lot lots group couple bunch pair variety clo
 _LINKING = frozenset(_LINKS.split())
 NO_ENDING = _LINKING | frozenset(_ARTICLES.split())
 _OPENING = frozenset(_ARTICLES.split()) - {"very"}
+_PLAIN_ARTICLES = frozenset({"a", "an", "the"})
 _AUXILIARY = frozenset({"is", "are", "was", "has", "have"})
 _VAGUE = frozenset(_NO_THINGS.split())
 _SMALL = NO_ENDING | _VAGUE | frozenset(_OTHERS.split())
@@ -20,6 +21,10 @@ _SMALL = NO_ENDING | _VAGUE | frozenset(_OTHERS.split())
 
 def _words(text: str) -> list[str]:
     return re.findall(r"[\w'/-]+|[^\w\s]", text)
+
+
+def _text(words: list[str]) -> str:
+    return " ".join(words).replace(" ,", ",")
 
 
 def _stem(word: str) -> str:
@@ -85,7 +90,7 @@ def complete_phrases(text: str, *, cut_off: bool) -> str:
         else:
             end = _before_loop(words, heads, stop) if repeats else 0
         words = words[:end]
-    return " ".join(words).replace(" ,", ",")
+    return _text(words)
 
 
 def _before_loop(words: list[str], heads: list[int], repeat: int) -> int:
@@ -111,7 +116,7 @@ def noun_phrases(text: str) -> list[str]:
 
 def _noun_places(words: list[str]) -> list[int]:
     """The heads, and words like "building" where they are hardly verbs: after an article, or last."""
-    after_article = [place + 1 for place, word in enumerate(words[:-1]) if word in ("a", "an", "the")]
+    after_article = [place + 1 for place, word in enumerate(words[:-1]) if word in _PLAIN_ARTICLES]
     doubtful = [place for place in [*after_article, len(words) - 1] if words and words[place].endswith("ing")]
     return sorted({*_heads(words), *(place for place in doubtful if [*words, ","][place + 1] in _SMALL)})
 
@@ -132,7 +137,7 @@ def _may_go_on(words: list[str], head: int) -> bool:
 
 def _may_end(words: list[str], head: int) -> bool:
     first, second = [*words[head + 1 :], ",", ","][:2]
-    return first != "of" and not _may_go_on(words, head) and (first in _SMALL or second in ("a", "an", "the"))
+    return first != "of" and not _may_go_on(words, head) and (first in _SMALL or second in _PLAIN_ARTICLES)
 
 
 def ending_on(text: str, wanted: Callable[[str], bool]) -> str:
@@ -141,7 +146,7 @@ def ending_on(text: str, wanted: Callable[[str], bool]) -> str:
     places = _noun_places(words)
     last = max((place for place in places if wanted(words[place])), default=len(words))
     end = next((place + 1 for place in places if place >= last and _may_end(words, place)), len(words))
-    return " ".join(words[:end]).replace(" ,", ",")
+    return _text(words[:end])
 
 
 def starting_on(text: str, wanted: Callable[[str], bool]) -> str:
@@ -160,7 +165,7 @@ def starting_on(text: str, wanted: Callable[[str], bool]) -> str:
     start = articles[-1] if articles else next(bare, phrase[-1])
     acting = (place for place in places[first:] if _is_verb(words[place + 1]) or words[place + 1] in _AUXILIARY)
     end = next((place + 1 for place in acting if _may_end(words, place)), -1)
-    return " ".join(words[start:end]).replace(" ,", ",")
+    return _text(words[start:end])
 
 
 def _standalone_phrases(text: str) -> Iterator[list[str]]:

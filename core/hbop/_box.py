@@ -22,7 +22,7 @@ _TOWARDS_CROP, _TOWARDS_WHOLE = 0.35, -1.0
 _CROP_PROMPTS = ((PICTURE, 5), (CLOSE_UP, 2), (CLOSE_UP, 2))  # with the least tokens
 _SURROUNDINGS = 0.25
 _SEEN = 0.0  # the fit from which a thing counts as in the region
-_ABSENT = -1.0  # and that below which it is cut off a caption's end
+_ABSENT = -1.0  # and that below which it may be cut from a caption
 _FAR_BETTER = 2.0
 _OUTSHONE = 3.0  # a subject must lie this far below the best noun too, since "man" fits even a man poorly
 
