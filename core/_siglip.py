@@ -1,5 +1,7 @@
 """SigLIP: the default backbone of agents, and the checker of region captions."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +12,20 @@ from transformers import SiglipModel
 
 from polycaption.core._backbone import Backbone
 from polycaption.core._hub import pretrained, shared, tokenizer_of
+from polycaption.core._siglip_nouns import NounTower, prompt
 
 
 class Siglip(Backbone):
     def __init__(self, folder: Path) -> None:
         self._model = pretrained(SiglipModel, folder)
         self._tokenizer = tokenizer_of(folder)
+        self._nouns: dict[str, torch.Tensor] = {}
         super().__init__(folder / "model.safetensors")
 
     @torch.no_grad()
     def encode_texts(self, texts: list[str]) -> torch.Tensor:
-        # SigLIP reads its last position and was trained on full padding: a shorter one gives another embedding.
-        tower, length = self._model.text_model, self._model.config.text_config.max_position_embeddings
-        ids = self._tokenizer(texts, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
-        x = tower.embeddings(input_ids=ids.input_ids.to(self._model.device))
+        tower = self._model.text_model
+        x = tower.embeddings(input_ids=self._token_ids(texts))
         *layers, last = tower.encoder.layers
         for layer in layers:
             x = layer(x, None)
@@ -36,6 +38,25 @@ class Siglip(Backbone):
         x = x[:, -1] + attention.out_proj(scaled_dot_product_attention(q, k, v).flatten(1))
         x = x + last.mlp(last.layer_norm2(x))
         return normalize(tower.head(tower.final_layer_norm(x))).cpu()
+
+    def encode_nouns(self, nouns: Sequence[str]) -> torch.Tensor:
+        """Nearly the embedding of "a photo of a NOUN" for each, far sooner."""
+        known = self._nouns
+        if short := [noun for noun in dict.fromkeys(nouns) if noun not in known and self._noun_tower.takes(noun)]:
+            known.update(zip(short, self._noun_tower.encode(short), strict=True))
+        if long := [noun for noun in nouns if noun not in known]:
+            known.update(zip(long, self.embed_texts(list(map(prompt, long))), strict=True))
+        return torch.stack([known[noun] for noun in nouns])
+
+    @cached_property
+    def _noun_tower(self) -> NounTower:
+        return NounTower(self._model.text_model, self._token_ids)
+
+    def _token_ids(self, texts: list[str]) -> torch.Tensor:
+        """SigLIP reads its last position and was trained on full padding: a shorter one gives another embedding."""
+        length = self._model.config.text_config.max_position_embeddings
+        ids = self._tokenizer(texts, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
+        return ids.input_ids.to(self._model.device)
 
     def reduced(self, photo: Image.Image) -> Image.Image:
         return photo.resize((self._model.config.vision_config.image_size,) * 2, Image.Resampling.BICUBIC)
