@@ -21,6 +21,7 @@ def blip_writes(monkeypatch):
 
         monkeypatch.setattr(_box, "written", written)
         monkeypatch.setattr(_box, "fits", lambda nouns, *_: {noun: fit.get(noun, 1.0) for noun in nouns})
+        monkeypatch.setattr(_box, "are_synonyms", lambda *nouns: set(nouns) == {"dog", "hound"})
         monkeypatch.setattr(Checker, "support", lambda _, claims: [9.04] * len(claims))
 
     return use
@@ -55,6 +56,23 @@ def test_a_box_is_captioned_alone_and_cut_to_the_photo(run, photos, blip_writes)
 )
 def test_a_box_says_the_things_that_fit_it(blip_writes, fit, expected):
     blip_writes([DOG], ["a cat and a dog", "a dog with a red ball"], **fit)
+    assert texts_of_box(1) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("own", "fit", "expected"),
+    [
+        (DOG, {"hound": 2.5}, DOG),
+        (DOG, {"hound": 2.5, "ball": 2.0}, f"{DOG}, and a ball"),
+        ("a dog and a hound", {"hound": 1.5}, "a dog"),
+        ("a dog and a dog bed", {}, "a dog"),
+        ("a dog and a dog bed", {"bed": 2.5}, "a dog and a dog bed"),
+        ("a dog toy dog on a lawn", {}, "a dog toy on a lawn"),
+        ("a dog, a cat, and a kite", {"kite": -2.0}, "a dog and a cat"),
+    ],
+)
+def test_a_box_says_each_thing_once(blip_writes, own, fit, expected):
+    blip_writes([own], ["a hound with a ball"], **fit)
     assert texts_of_box(1) == [expected]
 
 

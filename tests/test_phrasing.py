@@ -8,16 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polycaption.core._device import seeded
-from polycaption.core._words import (
-    NO_ENDING,
-    complete_phrases,
-    ending_on,
-    noun_phrases,
-    starting_on,
-    stems,
-    things,
-    things_left_out,
-)
+from polycaption.core._words import NO_ENDING, complete_phrases, noun_phrases, stems, things
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._phrasing import Phrasing, finished_text
 from polycaption.core.hbop._views import everything
@@ -70,69 +61,6 @@ def check_what_is_kept(words, cut_off):
     assert kept == words[: len(kept)]
     assert not set(kept[-1:]) & NO_ENDING
     assert "dog dog" not in " ".join(kept)
-
-
-@pytest.mark.parametrize(
-    ("text", "other", "expected"),
-    [
-        ("a table", "an old dining chair near a table with red cups", ["red cups"]),
-        ("a girl", "a girl holding flowers in her hand on the ground", ["flowers"]),
-        ("a room", "a glass of water in front of bowls", ["a glass of water", "bowls"]),
-        ("two benches and a vase", "a bench with vases", []),
-        ("two wine glasses", "a wine glass", []),
-        ("a skate board and a surfboard", "a skateboard and a surf board", []),
-        ("a taxi", "a taxi cab", []),
-        ("a carousel", "a car", ["a car"]),
-        ("a kitchen", "a black and white stove", []),
-        ("a kitchen", "a black and white photo of a train", ["a train"]),
-        ("a street", "a tall building with a clock", ["a clock"]),
-        ("a flower", "a blurry picture of a leaf on a green background", ["a leaf"]),
-        ("a plate", "a fork and knife lying on a plate", ["a fork"]),
-        ("a man in a cape", "a man in a cap", ["a cap"]),
-    ],
-)
-def test_things_that_a_caption_leaves_out(text, other, expected):
-    assert things_left_out(text, other) == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "wanted", "expected"),
-    [
-        ("a dog with a ball in a park", "ball", "a dog with a ball"),
-        ("a dog with a ball in a park", "dog park", "a dog with a ball in a park"),
-        ("a dog with a ball in a park", "", "a dog with a ball in a park"),
-        ("bananas, apples, and other fruit", "apples", "bananas, apples"),
-        ("a plate of food on a table", "plate", "a plate of food"),
-        ("a cat with black and white fur on a bed", "black", "a cat with black and white fur"),
-        ("a tower in a chinese building", "chinese", "a tower in a chinese building"),
-        ("a tall building in a city at night", "tall", "a tall building in a city"),
-        ("a man holding a kite", "man", "a man"),
-        ("a clock on a building in a city", "building", "a clock on a building"),
-        ("an old dining chair in a room", "old", "an old dining chair"),
-    ],
-)
-def test_a_caption_is_cut_after_the_phrase_of_its_last_wanted_noun(text, wanted, expected):
-    assert ending_on(text, wanted.split().__contains__) == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "wanted", "expected"),
-    [
-        ("a person on skis in the snow", "snow", "the snow"),
-        ("a person on skis in the snow", "skis snow", "skis in the snow"),
-        ("a dog is running on a lawn", "dog lawn", "a dog is running on a lawn"),
-        ("a dog is running on a lawn", "", "a dog is running on a lawn"),
-        ("a man with a suitcase is walking on a road", "suitcase", "a suitcase"),
-        ("a person on a surfboard riding a wave", "surfboard", "a surfboard"),
-        ("a man standing in front of a wall", "wall", "a wall"),
-        ("a clock on a brick building in a city", "brick", "a brick building in a city"),
-        ("a clock on a building with clouds", "building", "a building with clouds"),
-        ("people sitting under blue umbrellas", "umbrellas", "blue umbrellas"),
-        ("a black and white dog on a bed", "dog", "a black and white dog on a bed"),
-    ],
-)
-def test_a_caption_starts_at_the_phrase_of_its_first_wanted_noun(text, wanted, expected):
-    assert starting_on(text, wanted.split().__contains__) == expected
 
 
 def test_a_noun_and_its_plural_are_one_thing():
@@ -199,6 +127,8 @@ def test_stray_marks_rule_a_caption_out(text, expected):
     [
         ("a elephant at a airport", "an elephant at an airport"),
         ("a umbrella and a uniform", "an umbrella and a uniform"),
+        ("an union jack on an unicycle near an unit", "a union jack on a unicycle near a unit"),
+        ("an uninvited guest", "an uninvited guest"),
         ("a sign with the letter a on it", "a sign with the letter a on it"),
     ],
 )

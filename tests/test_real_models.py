@@ -9,9 +9,11 @@ import pytest
 import torch
 
 from polycaption.core import Game, Judgement, caption, explain, sample_photos
+from polycaption.core._hub import SIGLIP
 from polycaption.core._photos import read_photo
+from polycaption.core._siglip import siglip
 from polycaption.core.hbop._hierarchy import Region
-from polycaption.core.hbop._support import fits
+from polycaption.core.hbop._support import are_synonyms, fits
 from polycaption.core.metrics._diversity import div_n
 from polycaption.core.metrics._integrity import judge
 from polycaption.core.metrics._pointing import points_at
@@ -54,6 +56,18 @@ def test_a_noun_fits_the_part_of_a_photo_that_shows_it():
     for noun, box in boxes.items():
         fit = fits([*boxes, "zebra"], photo, Region("regional", torch.tensor([box])))
         assert max(fit, key=fit.get) == noun
+
+
+def test_nouns_are_embedded_nearly_as_by_the_whole_text_tower():
+    nouns, model = ["chair", "zebras", "sky", "snowboarder", "parasail", "chair", "wetsuit"], siglip(SIGLIP)
+    quick, exact = model.encode_nouns(nouns), model.encode_texts([f"a photo of a {noun}" for noun in nouns])
+    assert (quick * exact).sum(1).min() > 0.98
+    assert [nouns[place] for place in (quick @ exact.T).argmax(1)] == nouns
+
+
+def test_two_names_of_one_thing_are_told_from_two_things():
+    assert all(are_synonyms(*pair.split()) for pair in ("tv television", "bike bicycle", "couch sofa"))
+    assert not any(are_synonyms(*pair.split()) for pair in ("cat dog", "fork spoon", "man woman", "car truck"))
 
 
 def test_a_judge_tells_shuffled_words_from_sentences():

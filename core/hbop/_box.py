@@ -5,13 +5,21 @@ import math
 import torch
 
 from polycaption.core._progress import working
-from polycaption.core._words import ending_on, nouns, starting_on, things_left_out
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._candidates import CLOSE_UP, PICTURE, written
 from polycaption.core.hbop._hierarchy import Region
 from polycaption.core.hbop._phrasing import Phrasing
 from polycaption.core.hbop._scene import Caption, Scene
-from polycaption.core.hbop._support import LEAST_SUPPORT, fits
+from polycaption.core.hbop._support import LEAST_SUPPORT, are_synonyms, fits
+from polycaption.core.hbop._trimming import (
+    ending_on,
+    nouns,
+    starting_on,
+    things_left_out,
+    with_list_closed,
+    without_echoes,
+    without_stutter,
+)
 from polycaption.core.hbop._views import dimmed, either, everything
 from polycaption.core.hbop._writing import Request
 
@@ -23,7 +31,7 @@ _CROP_PROMPTS = ((PICTURE, 5), (CLOSE_UP, 2), (CLOSE_UP, 2))  # with the least t
 _SURROUNDINGS = 0.25
 _SEEN = 0.0  # the fit from which a thing counts as in the region
 _ABSENT = -1.0  # and that below which it may be cut from a caption
-_FAR_BETTER = 2.0
+_BETTER, _FAR_BETTER = 1.0, 2.0
 _OUTSHONE = 3.0  # a subject must lie this far below the best noun too, since "man" fits even a man poorly
 
 
@@ -47,14 +55,15 @@ def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generato
         candidates = written(photo.beside(crop), requests, Phrasing(_PENALTY, max_length=19), generator)
     if not candidates:
         return [scene.undescribed(region)]
-    own, of_crop = ([item.text for item in candidates if item.region is its] for its in (region, around))
+    own, of_crop = ([without_stutter(c.text) for c in candidates if c.region is its] for its in (region, around))
     first, *others = dict.fromkeys(own or of_crop[:1])  # the crop's, where a loop has spoiled all its own
     with working("Checking captions"):
         offered = {thing.split()[-1]: thing for text in reversed(of_crop) for thing in things_left_out(first, text)}
         seen = region.surroundings(_SURROUNDINGS, scene.photo.size)
         said = [noun for text in (first, *others) for noun in nouns(text)]
         fit = fits([*said, *offered], scene.crop(seen), region.within(seen))
-        texts = list(dict.fromkeys([_focused(first, offered, fit), *(_trimmed(text, fit) for text in others)]))
+        trimmed = [_focused(first, offered, fit), *(_trimmed(text, fit) for text in others)]
+        texts = list(dict.fromkeys(map(with_list_closed, trimmed)))
         tried = [text for text in texts if _best_fit(text, fit) >= _SEEN][:n] or texts[:1]
         support = dict(zip(tried, scene.checker.support([(text, region) for text in tried]), strict=True))
     passed = [scene.caption(text, region, support=support[text]) for text in tried if _holds(text, fit, support[text])]
@@ -74,7 +83,8 @@ def _best_fit(text: str, fit: dict[str, float]) -> float:
 def _trimmed(text: str, fit: dict[str, float]) -> str:
     """`text` as far as it fits the region. Of bare snow, BLIP says "a person on skis in the snow"."""
     best, said = _best_fit(text, fit), nouns(text)
-    text = ending_on(text, lambda noun: fit[noun] >= min(best, _ABSENT))
+    text = without_echoes(text, are_synonyms, lambda noun, earlier: fit[noun] > fit[earlier] + _BETTER)
+    text = ending_on(text, lambda noun: fit.get(noun, best) >= min(best, _ABSENT))
     if said and fit[said[0]] < min(best - _OUTSHONE, _ABSENT):
         return starting_on(text, lambda noun: fit.get(noun, _ABSENT) >= _SEEN)
     return text
@@ -86,7 +96,8 @@ def _focused(text: str, offered: dict[str, str], fit: dict[str, float]) -> str:
     A half-hidden chair is often only in the crop's captions, and so is much that is not there at all.
     """
     own, text = _best_fit(text, fit), _trimmed(text, fit)
-    best = max(offered, key=fit.__getitem__, default=None)
+    new = (noun for noun in offered if not any(are_synonyms(noun, said) for said in nouns(text)))
+    best = max(new, key=fit.__getitem__, default=None)
     if best is None or fit[best] <= max(own, _SEEN):
         return text
     return offered[best] if fit[best] > own + _FAR_BETTER else f"{text}, and {offered[best]}"

@@ -14,6 +14,7 @@ from polycaption.core.hbop._hierarchy import WHOLE, Region
 LEAST_SUPPORT = 3.0
 """For a region's caption that has no other to be held against."""
 _AGAINST_REST = 0.5
+_SYNONYMOUS = 0.96  # "street" and "road" are just above this cosine, "sheep" and "goat" just below
 
 
 class Checker:
@@ -56,5 +57,9 @@ def fits(nouns: Sequence[str], picture: Image.Image, region: Region) -> dict[str
     patches = model.pool_each(model.patches(picture))
     cover = region.cover(math.isqrt(len(patches)))
     inside, rest = normalize(torch.stack([cover, 1 - cover]) @ patches, eps=1e-3)
-    texts = model.embed_texts([f"a photo of a {noun}" for noun in nouns])
-    return dict(zip(nouns, (100 * texts @ (inside - _AGAINST_REST * rest)).tolist(), strict=True))
+    return dict(zip(nouns, (100 * model.encode_nouns(nouns) @ (inside - _AGAINST_REST * rest)).tolist(), strict=True))
+
+
+def are_synonyms(noun: str, other: str) -> bool:
+    first, second = siglip(SIGLIP).encode_nouns([noun, other])
+    return float(first @ second) >= _SYNONYMOUS
