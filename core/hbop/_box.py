@@ -25,7 +25,7 @@ from polycaption.core.hbop._writing import Request
 
 _DIMMING = 3.0
 _PENALTY = 2.5
-_CROP_SIDE, _MARGIN = 192, 0.2
+_CROP_SIDE, _MARGIN = 160, 0.2
 _TOWARDS_CROP, _TOWARDS_WHOLE = 0.35, -1.0
 _CROP_PROMPTS = ((PICTURE, 5), (CLOSE_UP, 2), (CLOSE_UP, 2))  # with the least tokens
 _SURROUNDINGS = 0.25
