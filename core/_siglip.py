@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
-from torch.nn.functional import normalize, scaled_dot_product_attention
+from torch.nn.functional import normalize
 from transformers import SiglipModel
 
 from polycaption.core._backbone import Backbone
 from polycaption.core._hub import pretrained, shared, tokenizer_of
+from polycaption.core._siglip_layer import heads_for, output
 from polycaption.core._siglip_nouns import NounTower, prompt
 
 
@@ -29,24 +30,20 @@ class Siglip(Backbone):
         *layers, last = tower.encoder.layers
         for layer in layers:
             x = layer(x, None)
-        # Of the last layer, only that position is needed.
-        attention, normed = last.self_attn, last.layer_norm1(x)
-        q, k, v = (
-            part.unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
-            for part in (attention.q_proj(normed[:, -1:]), attention.k_proj(normed), attention.v_proj(normed))
-        )
-        x = x[:, -1] + attention.out_proj(scaled_dot_product_attention(q, k, v).flatten(1))
-        x = x + last.mlp(last.layer_norm2(x))
+        x = output(last, x[:, -1:], heads_for(last, x, first=-1))[:, 0]  # only that position is read
         return normalize(tower.head(tower.final_layer_norm(x))).cpu()
 
     def encode_nouns(self, nouns: Sequence[str]) -> torch.Tensor:
-        """Nearly the embedding of "a photo of a NOUN" for each, far sooner."""
+        """The embedding of "a photo of a NOUN" for each, far sooner for those that it `approximates`."""
         known = self._nouns
-        if short := [noun for noun in dict.fromkeys(nouns) if noun not in known and self._noun_tower.takes(noun)]:
+        if short := [noun for noun in dict.fromkeys(nouns) if noun not in known and self.approximates(noun)]:
             known.update(zip(short, self._noun_tower.encode(short), strict=True))
         if long := [noun for noun in nouns if noun not in known]:
             known.update(zip(long, self.embed_texts(list(map(prompt, long))), strict=True))
         return torch.stack([known[noun] for noun in nouns])
+
+    def approximates(self, noun: str) -> bool:
+        return self._noun_tower.takes(noun)
 
     @cached_property
     def _noun_tower(self) -> NounTower:

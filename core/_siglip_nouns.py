@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.nn.functional import normalize, scaled_dot_product_attention
+from torch.nn.functional import normalize
+
+from polycaption.core._siglip_layer import Heads, heads_for, output
 
 _PROBES = ("thing", "place", "animal", "tool")
 _SLOTS = 2  # tokens; a longer noun shifts too much of the padding
 _LIVE = 10  # positions besides the noun's and the last: the cosine with the exact embedding is then about 0.99
-
-_Heads = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
-"""A layer's queries, keys and values, each (texts, heads, positions, size)."""
 
 
 def prompt(noun: str) -> str:
@@ -45,33 +44,19 @@ class NounTower:
         tower, live = self._tower, self._live
         x = tower.embeddings(input_ids=self._ids(nouns))[:, live]
         for layer, usual in zip(tower.encoder.layers, self._usual, strict=True):
-            q, *own = _heads(layer, x)
+            q, *own = heads_for(layer, x)
             k, v = (u.expand(len(x), -1, -1, -1).index_copy(2, live, o) for u, o in zip(usual, own, strict=True))
-            x = _after(layer, x, (q, k, v))
+            x = output(layer, x, (q, k, v))
         return normalize(tower.head(tower.final_layer_norm(x[:, -1]))).cpu()
 
     def _ids(self, nouns: Sequence[str]) -> torch.Tensor:
         return self._token_ids(list(map(prompt, nouns)))
 
-    def _exact_layers(self, ids: torch.Tensor) -> Iterator[_Heads]:
+    def _exact_layers(self, ids: torch.Tensor) -> Iterator[Heads]:
         x = self._tower.embeddings(input_ids=ids)
         for layer in self._tower.encoder.layers:
-            yield (heads := _heads(layer, x))
-            x = _after(layer, x, heads)
-
-
-def _heads(layer: Any, x: torch.Tensor) -> _Heads:
-    attention, normed = layer.self_attn, layer.layer_norm1(x)
-    q, k, v = (
-        project(normed).unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
-        for project in (attention.q_proj, attention.k_proj, attention.v_proj)
-    )
-    return q, k, v
-
-
-def _after(layer: Any, x: torch.Tensor, heads: _Heads) -> torch.Tensor:
-    x = x + layer.self_attn.out_proj(scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2))
-    return x + layer.mlp(layer.layer_norm2(x))
+            yield (heads := heads_for(layer, x))
+            x = output(layer, x, heads)
 
 
 def _sway(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:

@@ -29,6 +29,8 @@ from polycaption.core.hbop._trimming import (
         ("a street", "a tall building with a clock", ["a clock"]),
         ("a flower", "a blurry picture of a leaf on a green background", ["a leaf"]),
         ("a plate", "a fork and knife lying on a plate", ["a fork"]),
+        ("a court", "a game of doubles in tennis", ["a game of doubles"]),
+        ("a girl", "a girl in dress with shoes", ["shoes"]),
         ("a man in a cape", "a man in a cap", ["a cap"]),
     ],
 )

@@ -14,7 +14,7 @@ from polycaption.core.hbop._hierarchy import WHOLE, Region
 LEAST_SUPPORT = 3.0
 """For a region's caption that has no other to be held against."""
 _AGAINST_REST = 0.5
-_TOO_HIGH = 0.2  # about what any fit gains from `encode_nouns` being inexact
+_TOO_HIGH = 0.2  # about what a fit gains from an approximate embedding of its noun
 _SYNONYMOUS = 0.96  # "street" and "road" are just above this cosine, "sheep" and "goat" just below
 
 
@@ -58,8 +58,8 @@ def fits(nouns: Sequence[str], picture: Image.Image, region: Region) -> dict[str
     patches = model.pool_each(model.patches(picture))
     cover = region.cover(math.isqrt(len(patches)))
     inside, rest = normalize(torch.stack([cover, 1 - cover]) @ patches, eps=1e-3)
-    values = 100 * model.encode_nouns(nouns) @ (inside - _AGAINST_REST * rest) - _TOO_HIGH
-    return dict(zip(nouns, values.tolist(), strict=True))
+    values = 100 * model.encode_nouns(nouns) @ (inside - _AGAINST_REST * rest)
+    return {noun: fit - _TOO_HIGH * model.approximates(noun) for noun, fit in zip(nouns, values.tolist(), strict=True)}
 
 
 def are_synonyms(noun: str, other: str) -> bool:

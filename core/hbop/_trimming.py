@@ -97,8 +97,9 @@ def without_echoes(text: str, same: Callable[[str, str], bool], adds: Callable[[
     One stays if its noun `adds` to the earlier one: "a pizza and a pizza cutter".
     """
     words = words_of(text)
-    heads = heads_of(words)
-    kept, listed, joint = words[: heads[0] + 1] if heads else words, heads[:1], 0
+    if not (heads := heads_of(words)):
+        return text
+    kept, listed, joint = words[: heads[0] + 1], heads[:1], 0
     for previous, head in pairwise(heads):
         item = words[previous + 1 : head + 1]
         if item[0] not in _JOINING or any(word in LINKING - _JOINING or is_verb(word) for word in item):
@@ -111,7 +112,7 @@ def without_echoes(text: str, same: Callable[[str, str], bool], adds: Callable[[
             kept, listed, joint = kept + item, [*listed, head], len(kept)
         elif joint and "and" in item and "and" not in kept[joint:]:
             kept[joint] = "and"
-    return joined(kept + words[heads[-1] + 1 :] if heads else words)
+    return joined(kept + words[heads[-1] + 1 :])
 
 
 def with_list_closed(text: str) -> str:
@@ -129,7 +130,7 @@ def _standalone_phrases(text: str) -> Iterator[list[str]]:
         opening = next((word for word in reversed(phrase) if word in NO_ENDING and word != "of"), "of")
         if opening in ("a", "an"):
             yield phrase[-1 - phrase[::-1].index(opening) :]
-        elif opening in LINKING and words[head].endswith("s"):
+        elif opening in LINKING and _is_plural(words[head]):
             yield noun_phrases(" ".join(phrase))[-1].split()
 
 
