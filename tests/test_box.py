@@ -64,6 +64,7 @@ def test_a_box_says_the_things_that_fit_it(blip_writes, fit, expected):
     [
         (DOG, {"hound": 2.5}, DOG),
         (DOG, {"hound": 2.5, "ball": 2.0}, f"{DOG}, and a ball"),
+        ("two dogs", {"hound": 2.5}, "two dogs"),
         ("a dog and a hound", {"hound": 1.5}, "a dog"),
         ("a dog and a dog bed", {}, "a dog"),
         ("a dog and a dog bed", {"bed": 2.5}, "a dog and a dog bed"),
@@ -74,6 +75,12 @@ def test_a_box_says_the_things_that_fit_it(blip_writes, fit, expected):
 def test_a_box_says_each_thing_once(blip_writes, own, fit, expected):
     blip_writes([own], ["a hound with a ball"], **fit)
     assert texts_of_box(1) == [expected]
+
+
+def test_one_of_a_crowd_is_no_new_thing(blip_writes, monkeypatch):
+    blip_writes(["a crowd of people"], ["a person"], person=2.5)
+    monkeypatch.setattr(_box, "are_synonyms", str.__eq__)
+    assert texts_of_box(1) == ["a crowd of people"]
 
 
 @pytest.mark.parametrize(("cat", "expected"), [(0.5, ("a cat", None)), (-0.5, (DOG, "unsupported"))])

@@ -23,6 +23,7 @@ from polycaption.core._words import (
 _PLAIN_ARTICLES = frozenset({"a", "an", "the"})
 _JOINING = frozenset({"and", ","})
 _AUXILIARY = frozenset({"is", "are", "was", "has", "have"})
+_IRREGULAR = {"people": "person", "men": "man", "women": "woman", "children": "child"}
 
 
 def _noun_places(words: list[str]) -> list[int]:
@@ -40,6 +41,11 @@ def nouns(text: str) -> list[str]:
 
 def _is_plural(word: str) -> bool:
     return word.endswith("s") and not word.endswith(("ss", "us", "nis", "'s"))
+
+
+def singular(noun: str) -> str:
+    """Near enough for a text encoder: "buse" for "buses"."""
+    return noun[:-1] if _is_plural(noun) else _IRREGULAR.get(noun, noun)
 
 
 def _may_go_on(words: list[str], head: int) -> bool:
