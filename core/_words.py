@@ -8,6 +8,7 @@ _LINKS = """and or but of with without in on at to for from by that which who wh
     next near under over into onto through against between along across above below beside behind , - '"""
 _OTHERS = "it them he she they there up down out off around inside outside together one two three four five other"
 _NO_THINGS = "front top side middle lot lots group couple bunch pair variety close view picture photo image background"
+_IRREGULAR = {"people": "person", "men": "man", "women": "woman", "children": "child"}
 
 LINKING = frozenset(_LINKS.split())
 NO_ENDING = LINKING | frozenset(_ARTICLES.split())
@@ -34,6 +35,15 @@ def with_articles_mended(text: str) -> str:
     text = re.sub(r"(?<![\w'-])an (?=uni(?:on|form|c|t|vers)|utensil|urinal|eu)", "a ", text)
     # Before a preposition, "a" is the letter.
     return re.sub(r"(?<![\w'-])a (?=[aeio]|um)(?!one\b|eu|(?:and|at|in|is|of|on|or) )", "an ", text)
+
+
+def is_plural(word: str) -> bool:
+    return word.endswith("s") and not word.endswith(("ss", "us", "nis", "'s"))
+
+
+def singular(noun: str) -> str:
+    """Right for most nouns, and near enough for a text encoder in others: "knive", "puppie"."""
+    return re.sub(r"(ss|[cs]h|x|[^aeiou]us)es$|s$", r"\1", noun) if is_plural(noun) else _IRREGULAR.get(noun, noun)
 
 
 def is_verb(word: str) -> bool:

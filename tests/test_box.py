@@ -4,7 +4,7 @@ import pytest
 from drawings import drawing
 
 from polycaption.core import PolycaptionError, caption
-from polycaption.core.hbop import _box
+from polycaption.core.hbop import _box, _support
 from polycaption.core.hbop._choosing import Candidate
 from polycaption.core.hbop._support import Checker
 
@@ -21,7 +21,7 @@ def blip_writes(monkeypatch):
 
         monkeypatch.setattr(_box, "written", written)
         monkeypatch.setattr(_box, "fits", lambda nouns, *_: {noun: fit.get(noun, 1.0) for noun in nouns})
-        monkeypatch.setattr(_box, "are_synonyms", lambda *nouns: set(nouns) == {"dog", "hound"})
+        monkeypatch.setattr(_support, "_cosine", lambda a, b: float(a == b or {a, b} == {"dog", "hound"}))
         monkeypatch.setattr(Checker, "support", lambda _, claims: [9.04] * len(claims))
 
     return use
@@ -66,6 +66,8 @@ def test_a_box_says_the_things_that_fit_it(blip_writes, fit, expected):
         (DOG, {"hound": 2.5, "ball": 2.0}, f"{DOG}, and a ball"),
         ("two dogs", {"hound": 2.5}, "two dogs"),
         ("a dog and a hound", {"hound": 1.5}, "a dog"),
+        ("two dogs and a hound", {"hound": 1.5}, "two dogs"),
+        ("people and a person", {}, "people"),
         ("a dog and a dog bed", {}, "a dog"),
         ("a dog and a dog bed", {"bed": 2.5}, "a dog and a dog bed"),
         ("a dog toy dog on a lawn", {}, "a dog toy on a lawn"),
@@ -77,9 +79,8 @@ def test_a_box_says_each_thing_once(blip_writes, own, fit, expected):
     assert texts_of_box(1) == [expected]
 
 
-def test_one_of_a_crowd_is_no_new_thing(blip_writes, monkeypatch):
+def test_one_of_a_crowd_is_no_new_thing(blip_writes):
     blip_writes(["a crowd of people"], ["a person"], person=2.5)
-    monkeypatch.setattr(_box, "are_synonyms", str.__eq__)
     assert texts_of_box(1) == ["a crowd of people"]
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polycaption.core._device import seeded
-from polycaption.core._words import NO_ENDING, complete_phrases, noun_phrases, stems, things
+from polycaption.core._words import NO_ENDING, complete_phrases, noun_phrases, singular, stems, things
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._phrasing import Phrasing, finished_text
 from polycaption.core.hbop._views import everything
@@ -65,9 +65,15 @@ def check_what_is_kept(words, cut_off):
 
 def test_a_noun_and_its_plural_are_one_thing():
     plural = ["dogs", "buses", "glasses", "horses", "benches", "boxes", "tomatoes", "shoes", "planes", "plans", "skis"]
-    singular = ["dog", "bus", "glass", "horse", "bench", "box", "tomato", "shoe", "plane", "plan", "ski"]
-    assert [things(word) for word in singular] == [things(word) for word in plural]
-    assert len(stems(" ".join(singular))) == len(singular)
+    one = ["dog", "bus", "glass", "horse", "bench", "box", "tomato", "shoe", "plane", "plan", "ski"]
+    assert [things(word) for word in one] == [things(word) for word in plural]
+    assert len(stems(" ".join(one))) == len(one)
+
+
+def test_a_plural_loses_its_whole_ending_and_a_singular_nothing():
+    plural = ["buses", "houses", "glasses", "vases", "benches", "dishes", "boxes", "ties", "skis", "women"]
+    expected = ["bus", "house", "glass", "vase", "bench", "dish", "box", "tie", "ski", "woman"]
+    assert list(map(singular, plural)) == list(map(singular, expected)) == expected
 
 
 def test_things_and_noun_phrases():

@@ -67,6 +67,8 @@ def test_nouns_are_embedded_nearly_as_by_the_whole_text_tower():
 
 def test_two_names_of_one_thing_are_told_from_two_things():
     assert all(are_synonyms(*pair.split()) for pair in ("tv television", "bike bicycle", "couch sofa"))
+    assert all(are_synonyms(*pair.split()) for pair in ("tvs television", "bicycles bike", "couches sofa"))
+    assert not any(are_synonyms(*pair.split()) for pair in ("cats dogs", "forks spoon", "men women", "buses truck"))
     assert not any(are_synonyms(*pair.split()) for pair in ("cat dog", "fork spoon", "man woman", "car truck"))
 
 

@@ -14,7 +14,6 @@ from polycaption.core.hbop._support import LEAST_SUPPORT, are_synonyms, fits
 from polycaption.core.hbop._trimming import (
     ending_on,
     nouns,
-    singular,
     starting_on,
     things_left_out,
     with_list_closed,
@@ -98,12 +97,7 @@ def _focused(text: str, offered: dict[str, str], fit: dict[str, float]) -> str:
     """
     own, text = _best_fit(text, fit), _trimmed(text, fit)
     better = (noun for noun in offered if fit[noun] > max(own, _SEEN))
-    new = (noun for noun in better if not any(_one_thing(noun, said) for said in nouns(text)))
+    new = (noun for noun in better if not any(are_synonyms(noun, said) for said in nouns(text)))
     if (best := max(new, key=fit.__getitem__, default=None)) is None:
         return text
     return offered[best] if fit[best] > own + _FAR_BETTER else f"{text}, and {offered[best]}"
-
-
-def _one_thing(noun: str, other: str) -> bool:
-    """Number moves an embedding too: "bikes" is near "bicycles", but not "bicycle"."""
-    return are_synonyms(noun, other) or are_synonyms(singular(noun), singular(other))

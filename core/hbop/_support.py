@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from polycaption.core._hub import SIGLIP
 from polycaption.core._siglip import siglip
+from polycaption.core._words import singular
 from polycaption.core.hbop._hierarchy import WHOLE, Region
 
 LEAST_SUPPORT = 3.0
@@ -63,5 +64,10 @@ def fits(nouns: Sequence[str], picture: Image.Image, region: Region) -> dict[str
 
 
 def are_synonyms(noun: str, other: str) -> bool:
+    """Number moves an embedding too: "bikes" is near "bicycles", but not "bicycle". So singulars are also compared."""
+    return _cosine(noun, other) >= _SYNONYMOUS or _cosine(singular(noun), singular(other)) >= _SYNONYMOUS
+
+
+def _cosine(noun: str, other: str) -> float:
     first, second = siglip(SIGLIP).encode_nouns([noun, other])
-    return float(first @ second) >= _SYNONYMOUS
+    return float(first @ second)

@@ -11,6 +11,7 @@ from polycaption.core._words import (
     SMALL,
     VAGUE,
     heads_of,
+    is_plural,
     is_verb,
     joined,
     noun_phrases,
@@ -23,7 +24,6 @@ from polycaption.core._words import (
 _PLAIN_ARTICLES = frozenset({"a", "an", "the"})
 _JOINING = frozenset({"and", ","})
 _AUXILIARY = frozenset({"is", "are", "was", "has", "have"})
-_IRREGULAR = {"people": "person", "men": "man", "women": "woman", "children": "child"}
 
 
 def _noun_places(words: list[str]) -> list[int]:
@@ -37,15 +37,6 @@ def nouns(text: str) -> list[str]:
     """The last word of each noun phrase, in order."""
     words = words_of(text)
     return [words[place] for place in _noun_places(words)]
-
-
-def _is_plural(word: str) -> bool:
-    return word.endswith("s") and not word.endswith(("ss", "us", "nis", "'s"))
-
-
-def singular(noun: str) -> str:
-    """Near enough for a text encoder: "buse" for "buses"."""
-    return noun[:-1] if _is_plural(noun) else _IRREGULAR.get(noun, noun)
 
 
 def _may_go_on(words: list[str], head: int) -> bool:
@@ -76,18 +67,18 @@ def starting_on(text: str, wanted: Callable[[str], bool]) -> str:
     Once its subject is gone, it ends before the next verb, which may be that subject's: "a man with a bag is walking".
     """
     words = [*words_of(text), ","]
-    places = [place for place in _noun_places(words[:-1]) if _is_plural(words[place]) or not _may_go_on(words, place)]
+    places = [place for place in _noun_places(words[:-1]) if is_plural(words[place]) or not _may_go_on(words, place)]
     first = next((index for index, place in enumerate(places) if wanted(words[place])), 0)
     if not first:
         return text
     phrase = range(places[first - 1] + 1, places[first] + 1)
-    if _is_plural(words[phrase[-1]]):  # "the grass holding frisbees" is likelier than "the wooden dining chairs"
+    if is_plural(words[phrase[-1]]):  # "the grass holding frisbees" is likelier than "the wooden dining chairs"
         phrase = range(max((p + 1 for p in phrase if words[p].endswith("ing")), default=phrase[0]), phrase.stop)
     articles = [place for place in phrase if words[place] in OPENING]
     bare = (place for place in phrase if words[place] not in SMALL and not is_verb(words[place]))
     start = articles[-1] if articles else next(bare, phrase[-1])
     acting = (place for place in places[first:] if is_verb(words[place + 1]) or words[place + 1] in _AUXILIARY)
-    end = next((place + 1 for place in acting if _is_plural(words[place]) or _may_end(words, place)), -1)
+    end = next((place + 1 for place in acting if is_plural(words[place]) or _may_end(words, place)), -1)
     return joined(words[start:end])
 
 
@@ -136,7 +127,7 @@ def _standalone_phrases(text: str) -> Iterator[list[str]]:
         opening = next((word for word in reversed(phrase) if word in NO_ENDING and word != "of"), "of")
         if opening in ("a", "an"):
             yield phrase[-1 - phrase[::-1].index(opening) :]
-        elif opening in LINKING and _is_plural(words[head]):
+        elif opening in LINKING and is_plural(words[head]):
             yield noun_phrases(" ".join(phrase))[-1].split()
 
 
