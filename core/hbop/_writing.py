@@ -29,6 +29,8 @@ class Request:
     """Tokens to write at least, for a `Chooser` that heeds it."""
     group: int = 0
     """Tells such a `Chooser` that this row need differ only from the others of its group."""
+    opening: str = ""
+    """The caption's first words, which are given. Unlike the prompt, they are a part of it."""
 
 
 @dataclass(eq=False)
@@ -80,7 +82,7 @@ def write(
 def write_rows(
     blip: Blip, encoded: Encoded, requests: Sequence[Request], chooser: Chooser, generator: torch.Generator
 ) -> list[Row]:
-    rows = [Row(request, blip.prompt_ids(request.prompt)) for request in requests]
+    rows = [Row(request, blip.prompt_ids(request.prompt), blip.token_ids(request.opening)) for request in requests]
     for i in range(0, len(rows), _ROWS):
         _fill(blip, encoded, rows[i : i + _ROWS], chooser, generator)
     return rows
@@ -92,8 +94,8 @@ def _fill(blip: Blip, encoded: Encoded, rows: list[Row], chooser: Chooser, gener
     for length in range(min(len(row.prompt) for row in rows), chooser.max_length):
         hidden, lanes = decoder.step(rows, length)
         u = torch.rand(len(rows), generator=generator)
-        # The others are still reading a longer prompt.
-        if ready := [place for place, row in enumerate(rows) if length >= len(row.prompt)]:
+        # The others are still reading a longer prompt, or their opening.
+        if ready := [place for place, row in enumerate(rows) if length >= len(row.prompt + row.written)]:
             read = sorted({lane for place in ready for lane in lanes[place]})
             logits = blip.logits(hidden[read])
             guided = torch.stack([_guided(logits[list(map(read.index, lanes[p]))], rows[p].request) for p in ready])
