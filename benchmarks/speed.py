@@ -35,6 +35,7 @@ RATIOS = [
     ("quick", "generate"),
     ("first caption", "masks ready"),
     ("new region", "grounded"),
+    ("first region", "grounded"),
 ]
 Seconds = dict[str, list[float]]
 
@@ -103,8 +104,10 @@ def one_photo(photo: Image.Image, seconds: Seconds) -> None:
     with timed(seconds, "generate"):
         generate(photo)
     grounded(photo, seconds)
-    with timed(seconds, "new region"):
-        caption(photo, box=(photo.width // 3, photo.height // 3, photo.width * 2 // 3, photo.height * 2 // 3))
+    with timed(seconds, "first region"):  # with the detector's pass over the photo, which only boxes need
+        _ = _scene.scene_of(photo).detections
+        with timed(seconds, "new region"):
+            caption(photo, box=(photo.width // 3, photo.height // 3, photo.width * 2 // 3, photo.height * 2 // 3))
     _scene.forget_scenes()
     with timed(seconds, "quick"):
         caption(photo, method="quick")

@@ -28,6 +28,7 @@ Module = TypeVar("Module", bound=nn.Module)
 SAM = "facebook/sam-vit-base"
 BLIP = "Salesforce/blip-image-captioning-large"
 SIGLIP = "google/siglip-base-patch16-224"
+OWL_VIT = "google/owlvit-base-patch32"
 DISTILGPT2 = "distilbert/distilgpt2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -38,6 +39,7 @@ _NEEDED = {
     BLIP: ["tokenizer.json"],
     DISTILGPT2: ["tokenizer.json"],
     MINILM: ["tokenizer.json", "tokenizer_config.json"],
+    OWL_VIT: ["tokenizer_config.json", "vocab.json", "merges.txt"],
     SIGLIP: ["tokenizer_config.json", "spiece.model"],
 }
 

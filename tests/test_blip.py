@@ -8,7 +8,7 @@ from polycaption.core._device import seeded
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._heat import relevance, span_of, without_sinks
 from polycaption.core.hbop._views import dimmed, either, everything, zero_padded
-from polycaption.core.hbop._writing import Request, Sampling, write
+from polycaption.core.hbop._writing import Request, Sampling, write, write_rows
 from polycaption.core.metrics._pointing import points_at
 
 PATCHES = torch.arange(64) % 5 == 0
@@ -29,6 +29,17 @@ def test_embeddings_are_transformers(model, side):
     pixels = model.pixels(drawing("red"), side)
     theirs = model.model.vision_model(pixel_values=pixels, interpolate_pos_encoding=bool(side)).last_hidden_state[0]
     torch.testing.assert_close(model.embed(drawing("red"), side), theirs, atol=1e-4, rtol=1e-4)
+
+
+def test_a_row_goes_on_from_its_opening_as_from_a_prompt_and_stops_at_its_limit(model, encoded):
+    view, chooser = everything(8), Sampling(min_length=20)
+    requests = [
+        Request(view, "a picture of a red", 0.0),
+        Request(view, "a picture of", 0.0, opening="a red", most=5),
+        Request(view, "a picture of", 0.0),
+    ]
+    prompted, opened, _ = write_rows(model, encoded, requests, chooser, seeded(0))
+    assert opened.written == model.token_ids("a red") + prompted.written[:3]
 
 
 @pytest.mark.parametrize("packed", [False, _linear._HAS_ONEDNN])

@@ -4,8 +4,9 @@ import pytest
 from drawings import drawing
 
 from polycaption.core import PolycaptionError, caption
-from polycaption.core.hbop import _box, _support
+from polycaption.core.hbop import _box, _naming, _support
 from polycaption.core.hbop._choosing import Candidate
+from polycaption.core.hbop._detector import Detections
 from polycaption.core.hbop._support import Checker
 
 DOG = "a dog on a lawn"
@@ -13,14 +14,20 @@ DOG = "a dog on a lawn"
 
 @pytest.fixture
 def blip_writes(monkeypatch):
-    """Set BLIP's captions of a box and of its crop, and the fit of each noun, which is 1 unless given."""
+    """Set BLIP's captions of a box, of its crop and from guesses, and the fit of each noun, which is 1 unless given.
 
-    def use(own, of_crop=(), **fit):
+    The detector has the scores `found`, and finds nothing else.
+    """
+
+    def use(own, of_crop=(), guessed=(), found=None, **fit):
         def written(_, asked, *__):
-            return [Candidate(text, asked[row][0]) for row, texts in ((0, own), (-1, of_crop)) for text in texts]
+            kinds = zip(dict.fromkeys(region for region, _ in asked), (own, of_crop, guessed), strict=True)
+            return [Candidate(text, region) for region, texts in kinds for text in texts]
 
         monkeypatch.setattr(_box, "written", written)
-        monkeypatch.setattr(_box, "fits", lambda nouns, *_: {noun: fit.get(noun, 1.0) for noun in nouns})
+        monkeypatch.setattr(_naming, "close_fits", lambda nouns, *_: {noun: fit.get(noun, 1.0) for noun in nouns})
+        monkeypatch.setattr(Checker, "fits", lambda _, nouns, __: {noun: fit.get(noun, 1.0) for noun in nouns})
+        monkeypatch.setattr(Detections, "scores", lambda _, names, __: dict.fromkeys(names, -9.0) | (found or {}))
         monkeypatch.setattr(_support, "_cosine", lambda a, b: float(a == b or {a, b} == {"dog", "hound"}))
         monkeypatch.setattr(Checker, "support", lambda _, claims: [9.04] * len(claims))
 
@@ -77,6 +84,37 @@ def test_a_box_says_the_things_that_fit_it(blip_writes, fit, expected):
 def test_a_box_says_each_thing_once(blip_writes, own, fit, expected):
     blip_writes([own], ["a hound with a ball"], **fit)
     assert texts_of_box(1) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        ({"dog": -2.0}, "a dog"),
+        ({"dog": -2.0, "lawn": -3.0}, DOG),
+        ({"ball": -2.0}, "a red ball"),
+        ({"dog": -4.0, "ball": -3.0}, "a dog, and a red ball"),
+        ({"dog": -2.0, "ball": -1.0}, "a dog"),
+        ({"dog": -2.0, "surfboard": 0.5}, "a surfboard"),
+        ({"dog": -4.0, "wave": 0.0}, "a dog"),
+        ({"dog": -6.0, "lawn": -11.0}, "a dog"),
+    ],
+)
+def test_a_box_says_what_the_detector_finds_in_it(blip_writes, found, expected):
+    blip_writes([DOG], ["a dog with a red ball"], ["a surfboard on a wave"], found)
+    assert texts_of_box(1) == [expected]
+
+
+def test_siglip_decides_between_two_things_that_the_detector_finds_alike(blip_writes):
+    blip_writes([DOG], ["a cat and a ball"], found={"cat": -2.0, "ball": -2.1}, ball=4.0)
+    assert texts_of_box(1) == ["a ball"]
+
+
+def test_the_guesses_are_the_words_that_the_detector_finds_and_that_can_follow_a(blip_writes, monkeypatch):
+    blip_writes([DOG], found={"with": 3.0, "##s": 2.0, "shirt": 1.0, "circle": 0.0, "cat": -1.0})
+    asked = []
+    monkeypatch.setattr(_box, "written", lambda _, requests, *__: asked.extend(requests) or [])
+    assert [item.flag for item in caption(drawing("red"), box=(0, 0, 90, 60))] == ["unsupported"]
+    assert [request.opening for _, request in asked if request.opening] == ["a shirt", "a circle"]
 
 
 def test_one_of_a_crowd_is_no_new_thing(blip_writes):

@@ -42,7 +42,7 @@ def test_a_wheel_and_a_git_address_install_all_that_the_commands_need(tmp_path, 
     assert installed(f"git+{source.as_uri()}", tmp_path / "from-git") == expected
     assert installed(next(tmp_path.glob("*.whl")), tmp_path / "env") == expected
 
-    for name in (_hub.SAM, _hub.BLIP, _hub.SIGLIP, _hub.DISTILGPT2, _hub.MINILM):
+    for name in (_hub.SAM, _hub.BLIP, _hub.SIGLIP, _hub.OWL_VIT, _hub.DISTILGPT2, _hub.MINILM):
         _hub.model_folder(name)
     nowhere = "http://127.0.0.1:9"
     for name in ("HF_ENDPOINT", "http_proxy", "https_proxy"):
@@ -52,6 +52,7 @@ def test_a_wheel_and_a_git_address_install_all_that_the_commands_need(tmp_path, 
     where = call(command.with_name("python"), "-c", "import polycaption.core as core; print(core.__file__)")
     assert Path(where.strip()).is_relative_to(tmp_path / "env")
     assert "cat" in json.loads(call(command, "caption", cat))["captions"][0]["text"]
+    assert "cat" in json.loads(call(command, "caption", cat, "--box", "20,10,400,290"))["captions"][0]["text"]
     assert "round 1: coco-b accepted" in call(command, "play", "--images", cat, "--rounds", 1, "--out", "run")
     with served(command=command) as address:
         assert b"Be the speaker" in urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address).read()

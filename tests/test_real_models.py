@@ -13,7 +13,8 @@ from polycaption.core._hub import SIGLIP
 from polycaption.core._photos import read_photo
 from polycaption.core._siglip import siglip
 from polycaption.core.hbop._hierarchy import Region
-from polycaption.core.hbop._support import are_synonyms, fits
+from polycaption.core.hbop._scene import scene_of
+from polycaption.core.hbop._support import are_synonyms, close_fits
 from polycaption.core.metrics._diversity import div_n
 from polycaption.core.metrics._integrity import judge
 from polycaption.core.metrics._pointing import points_at
@@ -54,8 +55,18 @@ def test_a_noun_fits_the_part_of_a_photo_that_shows_it():
     photo = read_photo(sample_photos()["coffee"])
     boxes = {"spoon": (0.53, 0.58, 0.7, 0.82), "coffee": (0.35, 0.25, 0.6, 0.45), "table": (0.85, 0.3, 1.0, 1.0)}
     for noun, box in boxes.items():
-        fit = fits([*boxes, "zebra"], photo, Region("regional", torch.tensor([box])))
+        fit = close_fits([*boxes, "zebra"], photo, Region("regional", torch.tensor([box])))
         assert max(fit, key=fit.get) == noun
+
+
+def test_the_detector_finds_a_thing_only_where_it_is():
+    found, names = scene_of(sample_photos()["coffee"]).detections, ["spoon", "cup", "zebra", "snowboarder"]
+    spoon, cup, corner = (
+        found.scores(names, Region("regional", torch.tensor([box])))
+        for box in ((0.53, 0.16, 0.72, 0.82), (0.28, 0.04, 0.69, 0.76), (0.88, 0.0, 1.0, 0.2))
+    )
+    assert (max(spoon, key=spoon.get), max(cup, key=cup.get)) == ("spoon", "cup")
+    assert max(corner.values()) < -5.5 < min(spoon["spoon"], cup["cup"])
 
 
 def test_nouns_are_embedded_nearly_as_by_the_whole_text_tower():

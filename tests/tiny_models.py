@@ -67,6 +67,11 @@ def make(folder):
         prompt_encoder_config={"hidden_size": 32, "image_size": 128},
         mask_decoder_config={"hidden_size": 32, "mlp_dim": 64, "num_attention_heads": 2, "iou_head_hidden_dim": 32},
     )
+    owl = tf.OwlViTConfig(
+        text_config={**small, "vocab_size": words, "bos_token_id": 2, "eos_token_id": 3},
+        vision_config={**small, "image_size": 64, "patch_size": 8},
+        projection_dim=32,
+    )
     chat, chatty = tf.GPT2Config(vocab_size=words, n_embd=32, n_layer=1, n_head=2), _word_pieces()
     chatty.chat_template = "{{ messages[0].content }} [SEP]"
     segmenter = _redrawn(tf.SamModel(sam), 0.2)
@@ -80,6 +85,7 @@ def make(folder):
         ("all-MiniLM-L6-v2", tf.BertModel(tf.BertConfig(vocab_size=words, **small)), pieces),
         ("sam-vit-base", segmenter, None),
         ("judge", _redrawn(tf.GPT2LMHeadModel(chat), 0.2), chatty),
+        ("owlvit-base-patch32", _redrawn(tf.OwlViTForObjectDetection(owl), 0.2), pieces),
     ]:
         model.save_pretrained(folder / name)
         if tokenizer is not None:

@@ -47,6 +47,12 @@ class Encoded:
         return Encoded(self.embeddings, [(torch.cat([a[0], b[0]], 2), torch.cat([a[1], b[1]], 2)) for a, b in pairs])
 
 
+def clip_pixels(photo: Image.Image, side: int) -> torch.Tensor:
+    """Squashed to a square and scaled by CLIP's statistics, as BLIP and OWL-ViT take it."""
+    values = torch.from_numpy(np.array(photo.resize((side, side), Image.Resampling.BICUBIC))) / 255
+    return ((values - torch.tensor(_MEAN)) / torch.tensor(_STD)).permute(2, 0, 1)[None]
+
+
 class Blip:
     def __init__(self, folder: Path) -> None:
         self.model = pretrained(BlipForConditionalGeneration, folder)
@@ -63,8 +69,7 @@ class Blip:
 
     def pixels(self, photo: Image.Image, side: int | None = None) -> torch.Tensor:
         """The encoder's input, (1, 3, side, side)."""
-        values = torch.from_numpy(np.array(photo.resize((side or self.side,) * 2, Image.Resampling.BICUBIC))) / 255
-        return ((values - torch.tensor(_MEAN)) / torch.tensor(_STD)).permute(2, 0, 1)[None].to(self.model.device)
+        return clip_pixels(photo, side or self.side).to(self.model.device)
 
     @torch.no_grad()
     def embed(self, photo: Image.Image, side: int | None = None) -> torch.Tensor:

@@ -1,16 +1,15 @@
 """Captions of one region that the user gives."""
 
-import math
-
 import torch
 
 from polycaption.core._progress import working
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._candidates import CLOSE_UP, PICTURE, written
 from polycaption.core.hbop._hierarchy import Region
+from polycaption.core.hbop._naming import Fit, fit_of, guesses
 from polycaption.core.hbop._phrasing import Phrasing
 from polycaption.core.hbop._scene import Caption, Scene
-from polycaption.core.hbop._support import LEAST_SUPPORT, are_synonyms, fits
+from polycaption.core.hbop._support import LEAST_SUPPORT, are_synonyms
 from polycaption.core.hbop._trimming import (
     ending_on,
     nouns,
@@ -25,13 +24,12 @@ from polycaption.core.hbop._writing import Request
 
 _DIMMING = 3.0
 _PENALTY = 2.5
+_LONGEST, _LONGEST_GUESS = 17, 7  # tokens, with the prompt and without
 _CROP_SIDE, _MARGIN = 160, 0.2
 _TOWARDS_CROP, _TOWARDS_WHOLE = 0.35, -1.0
 _CROP_PROMPTS = ((PICTURE, 5), (CLOSE_UP, 2), (CLOSE_UP, 2))  # with the least tokens
-_SURROUNDINGS = 0.25
 _SEEN = 0.0  # the fit from which a thing counts as in the region
-_ABSENT = -1.0  # and that below which it may be cut from a caption
-_BETTER, _FAR_BETTER = 1.0, 2.0
+_BETTER = 1.0
 _OUTSHONE = 3.0  # a subject must lie this far below the best noun too, since "man" fits even a man poorly
 
 
@@ -52,52 +50,62 @@ def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generato
         guides = ((close, _TOWARDS_CROP), (either(whole, after=len(cut_out)), _TOWARDS_WHOLE))
         requests = [(region, Request(dim, CLOSE_UP, 0.0, guides, least=5))] * (2 * n - 1)
         requests += [(around, Request(close, prompt, 0.0, least=least, group=1)) for prompt, least in _CROP_PROMPTS]
-        candidates = written(photo.beside(crop), requests, Phrasing(_PENALTY, max_length=19), generator)
-    if not candidates:
+        both, guess = photo.beside(crop), Region(region.level, around.boxes)
+        requests += [
+            (guess, Request(close, CLOSE_UP, 0.0, group=group, opening=opening, most=_LONGEST_GUESS))
+            for group, opening in enumerate(guesses(scene, region, both, (dim, close)), 2)
+        ]
+        candidates = written(both, requests, Phrasing(_PENALTY, _LONGEST), generator)
+    own, of_crop, guessed = (
+        [without_stutter(c.text) for c in candidates if c.region is its] for its in (region, around, guess)
+    )
+    if not own and not of_crop:
         return [scene.undescribed(region)]
-    own, of_crop = ([without_stutter(c.text) for c in candidates if c.region is its] for its in (region, around))
     first, *others = dict.fromkeys(own or of_crop[:1])  # the crop's, where a loop has spoiled all its own
     with working("Checking captions"):
-        offered = {thing.split()[-1]: thing for text in reversed(of_crop) for thing in things_left_out(first, text)}
-        seen = region.surroundings(_SURROUNDINGS, scene.photo.size)
+        offered = _offered(first, of_crop, guessed)
         said = [noun for text in (first, *others) for noun in nouns(text)]
-        fit = fits([*said, *offered], scene.crop(seen), region.within(seen))
+        fit = fit_of(scene, region, [*said, *offered])
         trimmed = [_focused(first, offered, fit), *(_trimmed(text, fit) for text in others)]
         texts = list(dict.fromkeys(map(with_list_closed, trimmed)))
-        tried = [text for text in texts if _best_fit(text, fit) >= _SEEN][:n] or texts[:1]
+        tried = [text for text in texts if fit.best(text) >= _SEEN][:n] or texts[:1]
         support = dict(zip(tried, scene.checker.support([(text, region) for text in tried]), strict=True))
     passed = [scene.caption(text, region, support=support[text]) for text in tried if _holds(text, fit, support[text])]
     return passed or [scene.caption(tried[0], region, "unsupported", support[tried[0]])]
 
 
-def _holds(text: str, fit: dict[str, float], support: float) -> bool:
+def _offered(text: str, of_crop: list[str], guessed: list[str]) -> dict[str, str]:
+    """By their nouns, the things that `text` lacks. A guess offers only the one that it opens on."""
+    things = [thing for other in of_crop for thing in things_left_out(text, other)]
+    things += [thing for guess in guessed for thing in things_left_out(text, guess) if guess.startswith(thing)]
+    return {thing.split()[-1]: thing for thing in reversed(things)}
+
+
+def _holds(text: str, fit: Fit, support: float) -> bool:
     """A small thing has little support, which is of the whole photo too. So it is enough that all its nouns fit."""
-    all_fit = all(fit.get(noun, _SEEN) >= _SEEN for noun in nouns(text))
-    return _best_fit(text, fit) >= _SEEN and (support >= LEAST_SUPPORT or all_fit)
+    all_fit = all(fit.of.get(noun, _SEEN) >= _SEEN for noun in nouns(text))
+    return fit.best(text) >= _SEEN and (support >= LEAST_SUPPORT or all_fit)
 
 
-def _best_fit(text: str, fit: dict[str, float]) -> float:
-    return max((fit[noun] for noun in nouns(text) if noun in fit), default=-math.inf)
-
-
-def _trimmed(text: str, fit: dict[str, float]) -> str:
+def _trimmed(text: str, fit: Fit) -> str:
     """`text` as far as it fits the region. Of bare snow, BLIP says "a person on skis in the snow"."""
-    best, said = _best_fit(text, fit), nouns(text)
-    text = without_echoes(text, are_synonyms, lambda noun, earlier: fit[noun] > fit[earlier] + _BETTER)
-    text = ending_on(text, lambda noun: fit.get(noun, best) >= min(best, _ABSENT))
-    if said and fit[said[0]] < min(best - _OUTSHONE, _ABSENT):
-        return starting_on(text, lambda noun: fit.get(noun, _ABSENT) >= _SEEN)
+    best, said = fit.best(text), nouns(text)
+    text = without_echoes(text, are_synonyms, lambda noun, earlier: fit.of[noun] > fit.of[earlier] + _BETTER)
+    text = ending_on(text, lambda noun: fit.of.get(noun, best) >= min(best, fit.absent))
+    if said and fit.of[said[0]] < min(best - _OUTSHONE, fit.absent):
+        return starting_on(text, lambda noun: fit.of.get(noun, fit.absent) >= _SEEN)
     return text
 
 
-def _focused(text: str, offered: dict[str, str], fit: dict[str, float]) -> str:
+def _focused(text: str, offered: dict[str, str], fit: Fit) -> str:
     """`text` trimmed, and the thing that fits better, if any, of those `offered` by their noun.
 
     A half-hidden chair is often only in the crop's captions, and so is much that is not there at all.
     """
-    own, text = _best_fit(text, fit), _trimmed(text, fit)
-    better = (noun for noun in offered if fit[noun] > max(own, _SEEN))
+    own, text = fit.best(text), _trimmed(text, fit)
+    bar = own + _BETTER if own > fit.settled else max(own, _SEEN)
+    better = (noun for noun in offered if fit.of[noun] > bar)
     new = (noun for noun in better if not any(are_synonyms(noun, said) for said in nouns(text)))
-    if (best := max(new, key=fit.__getitem__, default=None)) is None:
+    if (best := max(new, key=fit.of.__getitem__, default=None)) is None:
         return text
-    return offered[best] if fit[best] > own + _FAR_BETTER else f"{text}, and {offered[best]}"
+    return offered[best] if fit.of[best] > own + fit.far_better else f"{text}, and {offered[best]}"

@@ -15,6 +15,7 @@ from polycaption.core._photos import Photo, read_small
 from polycaption.core._progress import working
 from polycaption.core.hbop._blank import is_blank
 from polycaption.core.hbop._blip import Encoded, blip
+from polycaption.core.hbop._detector import Detections
 from polycaption.core.hbop._hierarchy import WHOLE, Grouping, Level, Region, build_hierarchy
 from polycaption.core.hbop._masks import Features, Masks, features_of, mask_at, segment
 from polycaption.core.hbop._support import Checker
@@ -86,6 +87,10 @@ class Scene:
     @property
     def checker(self) -> Checker:
         return self._stage("Preparing the check", lambda: Checker(self.photo))
+
+    @property
+    def detections(self) -> Detections:
+        return self._stage("Looking for objects", lambda: Detections(self.photo))
 
     def region_at(self, x: float, y: float) -> Region:
         """The thing at a point, in shares of the photo; or, where SAM finds none, what is near it."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from PIL import Image
@@ -14,7 +15,7 @@ from polycaption.core.hbop._hierarchy import WHOLE, Region
 
 LEAST_SUPPORT = 3.0
 """For a region's caption that has no other to be held against."""
-_AGAINST_REST = 0.5
+_AGAINST_REST, _RING = 0.5, 0.5
 _TOO_HIGH = 0.2  # about what a fit gains from an approximate embedding of its noun
 _SYNONYMOUS = 0.96  # "street" and "road" are just above this cosine, "sheep" and "goat" just below
 
@@ -42,23 +43,36 @@ class Checker:
         own, whole = self.cosines(claims)
         return ((own + whole) / 2).tolist()
 
+    def fits(self, nouns: Sequence[str], region: Region) -> dict[str, float]:
+        """Like `close_fits`, but rougher, from the patches that it has."""
+        return _fits(nouns, self._each, region, region.grown(_RING))
+
+    @cached_property
+    def _each(self) -> torch.Tensor:
+        return self._model.pool_each(self._patches)
+
     def _embedding(self, region: Region) -> torch.Tensor:
         if region is WHOLE:
             return self._whole
         return self._model.pool(self._patches[region.patches(math.isqrt(len(self._patches)))])
 
 
-def fits(nouns: Sequence[str], picture: Image.Image, region: Region) -> dict[str, float]:
-    """For each noun, 100 times its cosine with the `region` of a `picture`, less half of that with the rest.
+def close_fits(nouns: Sequence[str], picture: Image.Image, region: Region) -> dict[str, float]:
+    """The fit of each noun to the `region` of a `picture` that shows little else."""
+    model = siglip(SIGLIP)
+    return _fits(nouns, model.pool_each(model.patches(picture)), region, WHOLE)
 
-    Each patch has an equal say. Pooled together, they would be read as whatever in them catches the eye.
+
+def _fits(nouns: Sequence[str], patches: torch.Tensor, region: Region, outer: Region) -> dict[str, float]:
+    """For each noun, 100 times its cosine with the `region`, less half of that with the rest of `outer`.
+
+    Each of the `patches` has an equal say. Pooled together, they would be read as whatever in them catches the eye.
     """
     if not nouns:
         return {}
-    model = siglip(SIGLIP)
-    patches = model.pool_each(model.patches(picture))
-    cover = region.cover(math.isqrt(len(patches)))
-    inside, rest = normalize(torch.stack([cover, 1 - cover]) @ patches, eps=1e-3)
+    model, grid = siglip(SIGLIP), math.isqrt(len(patches))
+    cover = region.cover(grid)
+    inside, rest = normalize(torch.stack([cover, outer.cover(grid) - cover]) @ patches, eps=1e-3)
     values = 100 * model.encode_nouns(nouns) @ (inside - _AGAINST_REST * rest)
     return {noun: fit - _TOO_HIGH * model.approximates(noun) for noun, fit in zip(nouns, values.tolist(), strict=True)}
 

@@ -1,6 +1,7 @@
 """Section 3.3, the image captioning module: a caption for each view, all in one batch."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -31,6 +32,8 @@ class Request:
     """Tells such a `Chooser` that this row need differ only from the others of its group."""
     opening: str = ""
     """The caption's first words, which are given. Unlike the prompt, they are a part of it."""
+    most: float = math.inf
+    """Tokens, with the opening's, after which the row is cut off."""
 
 
 @dataclass(eq=False)
@@ -38,7 +41,10 @@ class Row:
     request: Request
     prompt: list[int]
     written: list[int] = field(default_factory=list)
-    """Ends with the end token, unless the length limit cut the row off."""
+    """Ends with the end token, unless a length limit cut the row off."""
+
+    def goes_on(self, end: int) -> bool:
+        return self.written[-1:] != [end] and len(self.written) < self.request.most
 
     @property
     def views(self) -> list[torch.Tensor]:
@@ -102,7 +108,7 @@ def _fill(blip: Blip, encoded: Encoded, rows: list[Row], chooser: Chooser, gener
             tokens = chooser.choose(blip, [rows[place] for place in ready], guided, u[ready])
             for place, token in zip(ready, tokens, strict=True):
                 rows[place].written.append(token)
-        if not (rows := [row for row in rows if row.written[-1:] != [blip.end]]):
+        if not (rows := [row for row in rows if row.goes_on(blip.end)]):
             break
 
 
