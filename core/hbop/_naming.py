@@ -15,7 +15,8 @@ from polycaption.core.hbop._support import close_fits
 from polycaption.core.hbop._trimming import nouns
 
 _LIKELY, _GUESSES = 60, 2
-_AN_OBJECT, _SEEN = -5.5, -4.5  # the detector's score from which a box holds an object, and that of a fit of 0
+_AN_OBJECT = -5.5  # the detector's score from which a box holds an object
+_NEUTRAL = -4.5  # and that which adds nothing to a fit
 _DETECTOR, _SIGLIP = 0.75, 0.15  # their weights for an object
 _BEHIND_BEST = 0.5  # the detector's weight on the background
 _SURROUNDINGS = 0.25
@@ -60,8 +61,9 @@ def fit_of(scene: Scene, region: Region, names: Sequence[str]) -> Fit:
     """The detector has most of the say if it finds an object there. If not, SigLIP takes a close look."""
     found = scene.detections.scores(names, region)
     if (best := max(found.values(), default=-math.inf)) >= _AN_OBJECT:
-        rough = scene.checker.fits([name for name in names if found[name] >= _AN_OBJECT], region)  # the rest are lost
-        fits = {name: _DETECTOR * (found[name] - _SEEN) + _SIGLIP * rough.get(name, 0) for name in names}
+        # SigLIP would hardly save a name that scores lower, so it need not embed one.
+        rough = scene.checker.fits([name for name in names if found[name] >= _AN_OBJECT], region)
+        fits = {name: _DETECTOR * (found[name] - _NEUTRAL) + _SIGLIP * rough.get(name, 0) for name in names}
         return Fit(fits, absent=0.5, settled=1.5, far_better=1.5)
     seen = region.surroundings(_SURROUNDINGS, scene.photo.size)
     close = close_fits(names, scene.crop(seen), region.within(seen))
