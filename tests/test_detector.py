@@ -4,8 +4,8 @@ import transformers
 from drawings import drawing
 from torchvision.ops import box_convert
 
-from polycaption.core._hub import OWL_VIT, model_folder, tokenizer_of
-from polycaption.core.hbop._detector import Detections
+from polycaption.core._hub import OWL_VIT, model_folder, shared, tokenizer_of
+from polycaption.core.hbop._detector import Detections, Detector
 from polycaption.core.hbop._hierarchy import WHOLE, Region
 
 
@@ -26,3 +26,12 @@ def test_any_name_has_a_score_and_no_names_have_none():
     found, names = Detections(drawing("red")), ["cat", "-".join(["red"] * 30), "cat"]
     assert list(found.scores(names, WHOLE)) == names[:2]
     assert found.scores([], WHOLE) == {}
+
+
+def test_names_that_are_embedded_together_do_not_see_each_other():
+    detector, names = shared(Detector, OWL_VIT), ["red t-shirt", "dog", "blue circle", "square"]
+    tokenizer, model = tokenizer_of(model_folder(OWL_VIT)), detector.model.owlvit
+    with torch.no_grad():
+        alone = [model.text_model(tokenizer(name, return_tensors="pt").input_ids) for name in names]
+        expected = model.text_projection(torch.cat([text.last_hidden_state[:, -1] for text in alone]))
+    torch.testing.assert_close(detector.queries(names), expected)

@@ -5,7 +5,7 @@ import json
 import torch
 import transformers as tf
 from safetensors.torch import save_file
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 WORDS = "this is a picture of close up the red blue green yellow square circle cat dog on and with t shirt s - ' ."
 
@@ -72,6 +72,8 @@ def make(folder):
         vision_config={**small, "image_size": 64, "patch_size": 8},
         projection_dim=32,
     )
+    framed = _word_pieces()
+    framed.backend_tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
     chat, chatty = tf.GPT2Config(vocab_size=words, n_embd=32, n_layer=1, n_head=2), _word_pieces()
     chatty.chat_template = "{{ messages[0].content }} [SEP]"
     segmenter = _redrawn(tf.SamModel(sam), 0.2)
@@ -85,7 +87,7 @@ def make(folder):
         ("all-MiniLM-L6-v2", tf.BertModel(tf.BertConfig(vocab_size=words, **small)), pieces),
         ("sam-vit-base", segmenter, None),
         ("judge", _redrawn(tf.GPT2LMHeadModel(chat), 0.2), chatty),
-        ("owlvit-base-patch32", _redrawn(tf.OwlViTForObjectDetection(owl), 0.2), pieces),
+        ("owlvit-base-patch32", _redrawn(tf.OwlViTForObjectDetection(owl), 0.2), framed),
     ]:
         model.save_pretrained(folder / name)
         if tokenizer is not None:

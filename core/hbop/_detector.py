@@ -26,11 +26,19 @@ class Detector:
     def queries(self, names: Sequence[str]) -> torch.Tensor:
         """An embedding for each of the `names`. A bare name finds more than "a photo of" it does."""
         if new := [name for name in dict.fromkeys(names) if name not in self._names]:
-            longest = self.model.config.text_config.max_position_embeddings
-            tokens = self._tokenizer(new, padding=True, truncation=True, max_length=longest, return_tensors="pt")
-            pooled = self.model.owlvit.text_model(tokens.input_ids.to(self.model.device)).pooler_output
-            self._names.update(zip(new, self.model.owlvit.text_projection(pooled), strict=True))
+            self._names.update(zip(new, self._embed(new), strict=True))
         return torch.stack([self._names[name] for name in names])
+
+    def _embed(self, names: list[str]) -> torch.Tensor:
+        """As one text with one start token, in which a name sees only itself. Padded, they take twice the work."""
+        tower, longest = self.model.owlvit.text_model, self.model.config.text_config.max_position_embeddings
+        each = self._tokenizer(names, truncation=True, max_length=longest).input_ids
+        packed = [(name, place, ids[place]) for name, ids in enumerate(each) for place in range(bool(name), len(ids))]
+        name, place, token = torch.tensor(packed, device=self.model.device).T
+        seen = ((name == name[:, None]) | (place == 0)).tril()
+        x = tower.embeddings(input_ids=token[None], position_ids=place[None])
+        x = tower.encoder(inputs_embeds=x, attention_mask=seen.float().log()[None, None]).last_hidden_state[0]
+        return self.model.owlvit.text_projection(tower.final_layer_norm(x[name.bincount().cumsum(0) - 1]))
 
 
 class Detections:
