@@ -5,9 +5,11 @@ from drawings import drawing
 
 from polycaption.core import PolycaptionError, caption
 from polycaption.core.hbop import _box, _naming, _support
+from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._choosing import Candidate
 from polycaption.core.hbop._detector import Detections
 from polycaption.core.hbop._support import Checker
+from polycaption.core.hbop._writing import write_rows
 
 DOG = "a dog on a lawn"
 
@@ -20,6 +22,8 @@ def blip_writes(monkeypatch):
     """
 
     def use(own, of_crop=(), guessed=(), found=None, **fit):
+        found = found or {}
+
         def written(_, asked, *__):
             kinds = zip(dict.fromkeys(region for region, _ in asked), (own, of_crop, guessed), strict=True)
             return [Candidate(text, region) for region, texts in kinds for text in texts]
@@ -27,7 +31,7 @@ def blip_writes(monkeypatch):
         monkeypatch.setattr(_box, "written", written)
         monkeypatch.setattr(_naming, "close_fits", lambda nouns, *_: {noun: fit.get(noun, 1.0) for noun in nouns})
         monkeypatch.setattr(Checker, "fits", lambda _, nouns, __: {noun: fit.get(noun, 1.0) for noun in nouns})
-        monkeypatch.setattr(Detections, "scores", lambda _, names, __: dict.fromkeys(names, -9.0) | (found or {}))
+        monkeypatch.setattr(Detections, "scores", lambda _, names, region: {n: found.get(n, -9.0) for n in names})
         monkeypatch.setattr(_support, "_cosine", lambda a, b: float(a == b or {a, b} == {"dog", "hound"}))
         monkeypatch.setattr(Checker, "support", lambda _, claims: [9.04] * len(claims))
 
@@ -109,12 +113,17 @@ def test_siglip_decides_between_two_things_that_the_detector_finds_alike(blip_wr
     assert texts_of_box(1) == ["a ball"]
 
 
-def test_the_guesses_are_the_words_that_the_detector_finds_and_that_can_follow_a(blip_writes, monkeypatch):
-    blip_writes([DOG], found={"with": 3.0, "##s": 2.0, "shirt": 1.0, "circle": 0.0, "cat": -1.0})
-    asked = []
-    monkeypatch.setattr(_box, "written", lambda _, requests, *__: asked.extend(requests) or [])
+def test_the_guesses_are_the_exact_words_that_the_detector_finds_and_that_can_follow_a(blip_writes, monkeypatch):
+    blip_writes([], found={"with": 3.0, "##s": 2.0, "animal": 1.5, "shirt": 1.0, "circle": 0.0, "cat": -1.0})
+    rows = []
+
+    def written(encoded, asked, chooser, generator):
+        rows.extend(write_rows(blip(), encoded, [request for _, request in asked], chooser, generator))
+        return []
+
+    monkeypatch.setattr(_box, "written", written)
     assert [item.flag for item in caption(drawing("red"), box=(0, 0, 90, 60))] == ["unsupported"]
-    assert [request.opening for _, request in asked if request.opening] == ["a shirt", "a circle"]
+    assert [blip().text_of(row.written[:2]) for row in rows if row.request.opening] == ["a shirt", "a circle"]
 
 
 def test_one_of_a_crowd_is_no_new_thing(blip_writes):

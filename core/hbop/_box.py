@@ -1,12 +1,15 @@
 """Captions of one region that the user gives."""
 
+from functools import partial
+
 import torch
 
 from polycaption.core._progress import working
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._candidates import CLOSE_UP, PICTURE, written
+from polycaption.core.hbop._guessing import Guessing, guess_requests
 from polycaption.core.hbop._hierarchy import Region
-from polycaption.core.hbop._naming import Fit, fit_of, guesses
+from polycaption.core.hbop._naming import Fit, fit_of
 from polycaption.core.hbop._phrasing import Phrasing
 from polycaption.core.hbop._scene import Caption, Scene
 from polycaption.core.hbop._support import LEAST_SUPPORT, are_synonyms
@@ -24,7 +27,7 @@ from polycaption.core.hbop._writing import Request
 
 _DIMMING = 3.0
 _PENALTY = 2.5
-_LONGEST, _LONGEST_GUESS = 17, 7  # tokens, with the prompt and without
+_LONGEST = 17  # tokens, with the prompt
 _CROP_SIDE, _MARGIN = 160, 0.2
 _TOWARDS_CROP, _TOWARDS_WHOLE = 0.35, -1.0
 _CROP_PROMPTS = ((PICTURE, 5), (CLOSE_UP, 2), (CLOSE_UP, 2))  # with the least tokens
@@ -50,12 +53,10 @@ def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generato
         guides = ((close, _TOWARDS_CROP), (either(whole, after=len(cut_out)), _TOWARDS_WHOLE))
         requests = [(region, Request(dim, CLOSE_UP, 0.0, guides, least=5))] * (2 * n - 1)
         requests += [(around, Request(close, prompt, 0.0, least=least, group=1)) for prompt, least in _CROP_PROMPTS]
-        both, guess = photo.beside(crop), Region(region.level, around.boxes)
-        requests += [
-            (guess, Request(close, CLOSE_UP, 0.0, group=group, opening=opening, most=_LONGEST_GUESS))
-            for group, opening in enumerate(guesses(scene, region, both, (dim, close)), 2)
-        ]
-        candidates = written(both, requests, Phrasing(_PENALTY, _LONGEST), generator)
+        guess = Region(region.level, around.boxes)
+        requests += [(guess, request) for request in guess_requests(close, dim, first_group=2)]
+        chooser = Guessing(Phrasing(_PENALTY, _LONGEST), partial(scene.detections.scores, region=region))
+        candidates = written(photo.beside(crop), requests, chooser, generator)
     own, of_crop, guessed = (
         [without_stutter(c.text) for c in candidates if c.region is its] for its in (region, around, guess)
     )
@@ -93,7 +94,7 @@ def _trimmed(text: str, fit: Fit) -> str:
     text = without_echoes(text, are_synonyms, lambda noun, earlier: fit.of[noun] > fit.of[earlier] + _BETTER)
     text = ending_on(text, lambda noun: fit.of.get(noun, best) >= min(best, fit.absent))
     if said and fit.of[said[0]] < min(best - _OUTSHONE, fit.absent):
-        return starting_on(text, lambda noun: fit.of.get(noun, fit.absent) >= _SEEN)
+        return starting_on(text, lambda noun: noun in fit.of and fit.of[noun] >= _SEEN)
     return text
 
 

@@ -12,7 +12,7 @@ from polycaption.core.hbop._hierarchy import WHOLE, Region
 from polycaption.core.hbop._phrasing import Phrasing, finished_text
 from polycaption.core.hbop._scene import Scene
 from polycaption.core.hbop._views import dimmed, everything
-from polycaption.core.hbop._writing import Request, write_rows
+from polycaption.core.hbop._writing import Chooser, Request, write_rows
 
 PICTURE, CLOSE_UP = "a picture of", "a close up of"
 # How many rows, their prompt, temperature and least tokens. A longer caption has to name more than the main subject.
@@ -65,9 +65,9 @@ def _sentences(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def written(
-    encoded: Encoded, requests: Sequence[tuple[Region, Request]], phrasing: Phrasing, generator: torch.Generator
+    encoded: Encoded, requests: Sequence[tuple[Region, Request]], chooser: Chooser, generator: torch.Generator
 ) -> list[Candidate]:
     """A candidate for each request that came out well formed."""
-    rows = write_rows(blip(), encoded, [request for _, request in requests], phrasing, generator)
+    rows = write_rows(blip(), encoded, [request for _, request in requests], chooser, generator)
     texts = [finished_text(blip(), row) for row in rows]
     return [Candidate(text, region) for text, (region, _) in zip(texts, requests, strict=True) if text]

@@ -1,20 +1,14 @@
-"""Which nouns could name what is in a box, and how well each one fits it."""
+"""How well a noun fits what is in a box."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
-
-from polycaption.core._words import SMALL, is_plural, is_verb
-from polycaption.core.hbop._blip import Encoded, blip
-from polycaption.core.hbop._candidates import CLOSE_UP
 from polycaption.core.hbop._hierarchy import Region
 from polycaption.core.hbop._scene import Scene
 from polycaption.core.hbop._support import close_fits
 from polycaption.core.hbop._trimming import nouns
 
-_LIKELY, _GUESSES = 60, 2
 _AN_OBJECT = -5.5  # the detector's score from which a box holds an object
 _NEUTRAL = -4.5  # and that which adds nothing to a fit
 _DETECTOR, _SIGLIP = 0.75, 0.15  # their weights for an object
@@ -35,26 +29,6 @@ class Fit:
 
     def best(self, text: str) -> float:
         return max((self.of[noun] for noun in nouns(text) if noun in self.of), default=-math.inf)
-
-
-@torch.no_grad()
-def guesses(scene: Scene, region: Region, encoded: Encoded, views: Sequence[torch.Tensor]) -> list[str]:
-    """Openings like "a purse": of the words that BLIP finds likely in `views`, those that the detector finds best.
-
-    Left to itself, BLIP opens on whoever carries the purse. A guess may be half a name, as "a surf" is.
-    """
-    model = blip()
-    ids = torch.tensor([model.prompt_ids(f"{CLOSE_UP} a")] * len(views), device=model.model.device)
-    hidden, _ = model.decode(ids, encoded, torch.stack(list(views)))
-    likeliest = model.logits(hidden[:, -1]).softmax(1).sum(0).argsort(descending=True)[: 10 * _LIKELY]
-    words = [word for word in model.pieces(likeliest.tolist()) if _may_follow_a(word)][:_LIKELY]
-    scores = scene.detections.scores(words, region)
-    return [f"a {word}" for word in sorted(words, key=lambda word: -scores[word])[:_GUESSES]]
-
-
-def _may_follow_a(word: str) -> bool:
-    is_word = word.isascii() and word.isalpha() and len(word) > 1
-    return is_word and not (word in SMALL or is_verb(word) or is_plural(word))
 
 
 def fit_of(scene: Scene, region: Region, names: Sequence[str]) -> Fit:
