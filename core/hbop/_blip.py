@@ -7,6 +7,7 @@ values are made once a photo, and a row's view is a bias on its cross-attention 
 import math
 import re
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +31,10 @@ Past = list[tuple[torch.Tensor, torch.Tensor]]
 class Encoded:
     embeddings: torch.Tensor
     """E_X, (1 + grid * grid, width): the class token, then the patches row by row."""
-    memory: Past
-    """Cross-attention keys and values of the embeddings and, last, of one zero vector.
+    memory: tuple[Past, ...]
+    """For each picture, cross-attention keys and values of its embeddings and, last, of one zero vector.
+
+    They have no rows, and the keys lie as (heads, size, length), in which order they multiply sooner.
 
     A *view* is a bias on their logits, (1 + grid * grid + 1,). Minus infinity hides an embedding, and log(n) on
     the last entry is exactly n vectors of zero padding.
@@ -43,8 +46,7 @@ class Encoded:
 
     def beside(self, other: "Encoded") -> "Encoded":
         """With the keys of `other` after its own, so that one batch can look at both. `_views.either` makes views."""
-        pairs = zip(self.memory, other.memory, strict=True)
-        return Encoded(self.embeddings, [(torch.cat([a[0], b[0]], 2), torch.cat([a[1], b[1]], 2)) for a, b in pairs])
+        return Encoded(self.embeddings, self.memory + other.memory)
 
 
 def clip_pixels(photo: Image.Image, side: int) -> torch.Tensor:
@@ -88,9 +90,10 @@ class Blip:
         padded = torch.cat([embeddings, torch.zeros_like(embeddings[:1])])[None]
         attentions = [layer.crossattention.self for layer in self._text.bert.encoder.layer]
         memory = [
-            (self._split(a.key(padded)).contiguous(), self._split(a.value(padded)).contiguous()) for a in attentions
+            (self._split(a.key(padded))[0].mT.contiguous(), self._split(a.value(padded))[0].contiguous())
+            for a in attentions
         ]
-        return Encoded(embeddings, memory)
+        return Encoded(embeddings, (memory,))
 
     def glance(self, photo: Image.Image) -> Encoded:
         """At 224 px, which takes a third of the time."""
@@ -140,11 +143,8 @@ class Blip:
 
             # All rows look at the same keys, so they go through as one long row of queries.
             q = self._split(layer.crossattention.self.query(x).reshape(1, rows * length, -1))[0]
-            k, v = (part[0] for part in encoded.memory[depth])
-            weights = torch.baddbmm(bias, q, k.mT, alpha=q.shape[-1] ** -0.5).softmax(-1)
-            if attentions is not None:
-                attentions.append(weights.requires_grad_())
-            x = layer.crossattention.output((weights @ v).transpose(0, 1).reshape(rows, length, -1), x)
+            seen = _attend(q, [picture[depth] for picture in encoded.memory], bias, attentions)
+            x = layer.crossattention.output(seen.transpose(0, 1).reshape(rows, length, -1), x)
             x = layer.output(layer.intermediate(x), x)
         return x, present
 
@@ -153,6 +153,21 @@ class Blip:
 
     def _split(self, x: torch.Tensor) -> torch.Tensor:
         return x.unflatten(2, (self._heads, -1)).transpose(1, 2)
+
+
+def _attend(
+    q: torch.Tensor,
+    pictures: list[tuple[torch.Tensor, torch.Tensor]],
+    bias: torch.Tensor,
+    attentions: list[torch.Tensor] | None,
+) -> torch.Tensor:
+    """Over the keys and values of all `pictures`. Joining those would take as long as a step of decoding."""
+    logits = torch.cat([q @ keys for keys, _ in pictures], -1)
+    weights = torch.add(bias, logits, alpha=q.shape[-1] ** -0.5).softmax(-1)
+    if attentions is not None:
+        attentions.append(weights.requires_grad_())
+    shares = weights.split([values.shape[1] for _, values in pictures], -1)
+    return reduce(torch.add, (share @ values for share, (_, values) in zip(shares, pictures, strict=True)))
 
 
 def blip() -> Blip:
