@@ -4,7 +4,6 @@ import copy
 import io
 import math
 import os
-import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +13,7 @@ import huggingface_hub
 import torch
 import transformers
 from huggingface_hub.errors import LocalEntryNotFoundError
+from huggingface_hub.utils import filter_repo_objects
 from torch import nn
 from tqdm import tqdm
 
@@ -32,8 +32,11 @@ OWL_VIT = "google/owlvit-base-patch32"
 DISTILGPT2 = "distilbert/distilgpt2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
+SMALL_FILES = ["config.json", "generation_config.json", "*processor_config.json"]
+SMALL_FILES += ["*token*.json", "*vocab*.json", "*.txt", "*.model"]
+"""What loaders read beside the weights. A mirror of the hub may list a model's other files and not have them."""
+
 _WEIGHTS = "model.safetensors"
-_SMALL_FILE = re.compile(r"[^/]+\.(json|txt|model)")
 # Another program may have left only a part of a model in the cache.
 _NEEDED = {
     BLIP: ["tokenizer.json"],
@@ -141,9 +144,9 @@ def _download(name: str) -> Path:
             megabytes = math.ceil((self.total or self.n) / 1e6)
             report(f"Downloading {name} ({megabytes:,} MB)", math.ceil(self.n / 1e6), megabytes)
 
-    for file in huggingface_hub.model_info(name).siblings or []:
-        if _SMALL_FILE.fullmatch(file.rfilename):
-            huggingface_hub.hf_hub_download(name, file.rfilename, tqdm_class=_Silent)
+    listed = [file.rfilename for file in huggingface_hub.model_info(name).siblings or []]
+    for file in filter_repo_objects(listed, allow_patterns=SMALL_FILES, ignore_patterns="*/*"):
+        huggingface_hub.hf_hub_download(name, file, tqdm_class=_Silent)
     return Path(huggingface_hub.hf_hub_download(name, _WEIGHTS, tqdm_class=Reporter)).parent
 
 

@@ -10,7 +10,7 @@ from torchvision.transforms import Compose
 
 from polycaption.core._backbone import Backbone
 from polycaption.core._device import device
-from polycaption.core._hub import frozen, shared
+from polycaption.core._hub import SMALL_FILES, frozen, shared
 
 _WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 
@@ -52,7 +52,7 @@ class OpenClip(Backbone):
 
 
 def _snapshot(name: str) -> str:
-    return huggingface_hub.snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.model", _WEIGHTS[0]])
+    return huggingface_hub.snapshot_download(name, allow_patterns=[*SMALL_FILES, "open_clip_config.json", _WEIGHTS[0]])
 
 
 def open_clip_model(name: str) -> OpenClip:

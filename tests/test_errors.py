@@ -72,15 +72,16 @@ def test_a_damaged_or_foreign_local_model_is_named(run, photos, tmp_path, worksh
 
 @pytest.fixture
 def hub(tmp_path):
-    """Runs Python against a hub on loopback that has one model, `tiny/model`."""
-    files = {"config.json": b"{}", "model.safetensors": bytes(2_500_000)}
+    """Runs Python against a hub on loopback that has one model, `tiny/model`, and lists a file that it lacks."""
+    files = {"config.json": b"{}", "tokenizer.json": b"{}", "model.safetensors": bytes(2_500_000)}
+    listed = [*files, "data_config.json"]
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
             name = self.path.partition("?")[0].rpartition("/")[2]
-            listing = {"id": "tiny/model", "siblings": [{"rfilename": file} for file in files]}
+            listing = {"id": "tiny/model", "siblings": [{"rfilename": file} for file in listed]}
             self.body = files.get(name, json.dumps(listing).encode())
-            self.send_response(200 if "tiny/model" in self.path else 404)
+            self.send_response(200 if "tiny/model" in self.path and name != "data_config.json" else 404)
             tag = hashlib.sha256(self.body).hexdigest()
             for header, value in {"Content-Length": len(self.body), "ETag": tag, "X-Repo-Commit": "0" * 40}.items():
                 self.send_header(header, str(value))
@@ -111,6 +112,6 @@ def test_a_download_shows_its_size_once_and_a_failed_one_says_what_to_do(hub):
     lines = result.stdout.splitlines()
     assert lines, result.stderr
     assert lines[0] == "Downloading tiny/model (3 MB) 0 3"
-    assert lines[-2:] == ["Downloading tiny/model (3 MB) 3 3", "['config.json', 'model.safetensors']"]
+    assert lines[-2:] == ["Downloading tiny/model (3 MB) 3 3", "['config.json', 'model.safetensors', 'tokenizer.json']"]
     assert "cannot download the model no/such" in result.stderr.splitlines()[-1]
     assert "FOLDER/such and set POLYCAPTION_MODELS=FOLDER" in result.stderr.splitlines()[-1]
