@@ -4,9 +4,11 @@ from functools import cached_property
 
 import torch
 from torch import nn
+from torch.nn.functional import pad
 
 _FEWEST_ROWS = 3  # up to so many, BLAS reads the weights as they lie
 _USUAL_ROWS = 16
+_MANY_ROWS, _ROUND = 256, 8
 _LEAST_WEIGHTS = 2**15  # below this, calling oneDNN costs what it saves
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 # torch's BLAS is Intel's, and slow for a few rows on AMD's CPUs. Only they have SSE4a.
@@ -26,6 +28,11 @@ class OneDnn(nn.Linear):
         return _HAS_ONEDNN and x.is_cpu and x.numel() > 0 and not learns
 
     def _times(self, x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        """oneDNN is slow for many rows unless their number is round: 577 take up to twice as long as 584."""
+        count = x.shape[:-1].numel()
+        if count > _MANY_ROWS and count % _ROUND:
+            rows = pad(x.reshape(count, -1), (0, 0, 0, -count % _ROUND))
+            return self._times(rows, weight)[:count].view(*x.shape[:-1], -1)
         return torch.ops.mkldnn._linear_pointwise(x, weight, self.bias, "none", [], "")
 
 

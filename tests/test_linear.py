@@ -21,7 +21,7 @@ def pair(kind, bias=True):
 
 
 @pytest.mark.parametrize(("kind", "bias"), [(_linear.OneDnn, True), (_linear.OneDnn, False), (_linear.FewRows, True)])
-@pytest.mark.parametrize("shape", [(), (1,), (3,), (40,), (2, 7), (2, 3, 5)])
+@pytest.mark.parametrize("shape", [(), (1,), (3,), (40,), (2, 7), (2, 3, 5), (1, 577), (3, 101), (264,)])
 def test_products_are_torchs(amd, kind, bias, shape):
     usual, ours = pair(kind, bias)
     x = torch.randn(*shape, 512, generator=seeded(0))[..., ::2]

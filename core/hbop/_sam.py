@@ -104,7 +104,8 @@ def _attend(block: Block, x: torch.Tensor) -> torch.Tensor:
     grid, side = q.unflatten(2, (height, width)), max(height, width)
     rows = torch.einsum("bnhwc,hkc->bnhwk", grid, get_rel_pos(side, side, attention.rel_pos_h)[:height, :height])
     columns = torch.einsum("bnhwc,wkc->bnhwk", grid, get_rel_pos(side, side, attention.rel_pos_w)[:width, :width])
-    relative = (rows[..., :, None] + columns[..., None, :]).reshape(count, -1, height * width, height * width)
+    # A sum lies in memory as its terms do. In einsum's order it would have to be copied.
+    relative = (rows.contiguous()[..., :, None] + columns.contiguous()[..., None, :]).flatten(4).flatten(2, 3)
     out = scaled_dot_product_attention(q, k, v, relative).transpose(1, 2).reshape(count, height, width, -1)
     return attention.proj(window_unpartition(out, window, padded, x.shape[1:3]) if window else out)
 
