@@ -1,5 +1,4 @@
 import itertools
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -126,18 +125,3 @@ def test_rows_that_start_alike_end_differently():
 def test_stray_marks_rule_a_caption_out(text, expected):
     model = blip()
     assert finished_text(model, Row(Request(everything(8), "a"), [], [*model.token_ids(text), model.end])) == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("a elephant at a airport", "an elephant at an airport"),
-        ("a umbrella and a uniform", "an umbrella and a uniform"),
-        ("an union jack on an unicycle near an unit", "a union jack on a unicycle near a unit"),
-        ("an uninvited guest", "an uninvited guest"),
-        ("a sign with the letter a on it", "a sign with the letter a on it"),
-    ],
-)
-def test_an_article_agrees_with_the_word_after_it(text, expected):
-    model = SimpleNamespace(text_of=lambda ids: " ".join(ids[:-1]), end="[SEP]")
-    assert finished_text(model, Row(Request(everything(8), "a"), [], [*text.split(), model.end])) == expected

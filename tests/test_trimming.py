@@ -88,9 +88,7 @@ def test_a_caption_starts_at_the_phrase_of_its_first_wanted_noun(text, wanted, e
         ("a union jack union flag on a pole", "a union jack flag on a pole"),
         ("tennis players holding tennis rackets", "tennis players holding tennis rackets"),
         ("a red bus and a red car", "a red bus and a red car"),
-        ("a man on a blue and blue surfboard", "a man on a blue surfboard"),
         ("a black and white bag and bag strap", "a black and white bag and bag strap"),
-        ("a blue and blue-green kite", "a blue and blue-green kite"),
     ],
 )
 def test_a_noun_phrase_has_no_word_twice(text, expected):

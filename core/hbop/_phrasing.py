@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import torch
 
 from polycaption.core._sampling import draw
-from polycaption.core._words import NO_ENDING, complete_phrases, with_articles_mended
+from polycaption.core._words import NO_ENDING, complete_phrases
 from polycaption.core.hbop._blip import Blip
+from polycaption.core.hbop._slips import without_slips
 from polycaption.core.hbop._writing import Row
 
 _NON_WORDS = ("ara", "[UNK]")  # BLIP learned "arafed", "araffe" and the like from its training captions
@@ -60,4 +61,4 @@ def _is_suffix(piece: str) -> bool:
 def finished_text(blip: Blip, row: Row) -> str | None:
     """The row's complete phrases up to where it loops or was cut off. None if there are none, or stray marks."""
     text = complete_phrases(blip.text_of(row.written), cut_off=row.written[-1:] != [blip.end])
-    return with_articles_mended(text) if re.fullmatch(r"\w+(?:(?:[-'/]|,? )\w+)*", text) else None
+    return without_slips(text) if re.fullmatch(r"\w+(?:(?:[-'/]|,? )\w+)*", text) else None

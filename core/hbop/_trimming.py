@@ -24,7 +24,6 @@ from polycaption.core._words import (
 _PLAIN_ARTICLES = frozenset({"a", "an", "the"})
 _JOINING = frozenset({"and", ","})
 _AUXILIARY = frozenset({"is", "are", "was", "has", "have"})
-_COLOURS = "black|white|gray|grey|silver|gold|brown|tan|red|pink|orange|yellow|green|blue|purple"
 
 
 def _noun_places(words: list[str]) -> list[int]:
@@ -84,8 +83,7 @@ def starting_on(text: str, wanted: Callable[[str], bool]) -> str:
 
 
 def without_stutter(text: str) -> str:
-    """`text` with no word twice in one noun phrase: "a union jack union flag", "a black and black bag"."""
-    text = re.sub(rf"(?<![\w-])({_COLOURS}) and \1(?![\w'-])", r"\1", text)
+    """`text` with no word twice in one noun phrase: "a union jack union flag"."""
     runs = groupby(words_of(text), lambda word: word in SMALL or is_verb(word))
     return joined([word for between, run in runs for word in (run if between else dict.fromkeys(run))])
 
