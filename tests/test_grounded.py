@@ -38,9 +38,23 @@ def test_a_thing_that_no_other_candidate_mentions_counts_against_a_caption():
     assert pool.choose(2, candidates[0], dict.fromkeys(candidates, 10.0))[1].text == "some dog"
 
 
+def test_a_shortened_candidate_is_no_witness_and_does_not_move_the_mean():
+    drawn, embeddings = [Candidate(DOG), Candidate("a kite near a fence")], np.eye(3)
+    alone = Pool(drawn, embeddings[:2], Weights())
+    beside = Pool([*drawn, Candidate("a kite", is_drawn=False)], embeddings, Weights())
+    np.testing.assert_allclose(beside.relevance[:2], alone.relevance)
+
+
+def test_no_caption_is_the_opening_of_another_even_if_that_leaves_fewer():
+    texts = [DOG, f"{DOG} with a ball", "a dog on a lawnmower", "a red kite", "a red kite in the sky"]
+    chosen = choose(5, list(map(Candidate, texts)))
+    assert len(chosen) == 3
+    assert {DOG, "a dog on a lawnmower"} < set(chosen)
+
+
 def test_two_of_five_come_from_regions_though_others_are_more_different():
     whole = [DOG, "puppy chasing a ball", "grass under trees", "pet beside a fence", "sunny garden with flowers"]
-    regional = [Candidate(f"{DOG} today", LEFT), Candidate(f"{DOG} again", RIGHT)]
+    regional = [Candidate(f"today {DOG}", LEFT), Candidate(f"again {DOG}", RIGHT)]
     assert {candidate.text for candidate in regional} < set(choose(5, [*map(Candidate, whole), *regional]))
 
 
@@ -73,6 +87,13 @@ def test_unsupported_candidates_are_dropped_even_if_that_leaves_fewer(scripted):
         ("regional", (0, 0, 48, 64), 10.0),
     }
     assert len(checked) == len(set(checked)) == 5
+
+
+def test_a_candidate_with_an_unsupported_end_is_given_without_it_and_keeps_its_region(scripted):
+    checked = scripted([DOG, DOG], ["a red cat on a mat with a zebra"])
+    given = caption(drawing("red"))
+    assert [(item.text, item.level) for item in given] == [(DOG, "whole"), ("a red cat on a mat", "regional")]
+    assert "a red cat on a mat" in checked
 
 
 def test_a_photo_with_no_well_formed_candidate_is_flagged(scripted):

@@ -11,6 +11,7 @@ from polycaption.core.hbop._choosing import Candidate
 from polycaption.core.hbop._hierarchy import WHOLE, Region
 from polycaption.core.hbop._phrasing import Phrasing, finished_text
 from polycaption.core.hbop._scene import Scene
+from polycaption.core.hbop._shortening import LEAST_WORDS, shortened
 from polycaption.core.hbop._views import dimmed, everything
 from polycaption.core.hbop._writing import Chooser, Request, write_rows
 
@@ -24,7 +25,6 @@ _WHOLE_ROWS = (
     (3, "a photo of", 0.8, 7),
 )
 _GLOBAL_REGIONS = 2
-_LEAST_WORDS = 5
 
 
 def of_whole(encoded: Encoded, n: int, phrasing: Phrasing, generator: torch.Generator) -> list[Candidate]:
@@ -59,9 +59,14 @@ def of_regions(scene: Scene, phrasing: Phrasing, generator: torch.Generator) -> 
         return _sentences(written(scene.encoded, requests, phrasing, generator))
 
 
+def shorter_forms(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """More to choose from, at no cost in writing: each of the `candidates` without its last phrase."""
+    return [Candidate(text, c.region, is_drawn=False) for c in candidates if (text := shortened(c.text))]
+
+
 def _sentences(candidates: list[Candidate]) -> list[Candidate]:
     """Without those of which a loop left only a word or two, unless there are no others."""
-    return [candidate for candidate in candidates if len(candidate.text.split()) >= _LEAST_WORDS] or candidates
+    return [candidate for candidate in candidates if len(candidate.text.split()) >= LEAST_WORDS] or candidates
 
 
 def written(

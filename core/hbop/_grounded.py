@@ -8,7 +8,7 @@ import torch
 from polycaption.core._progress import working
 from polycaption.core._sentences import sentence_embeddings
 from polycaption.core.hbop._blip import blip
-from polycaption.core.hbop._candidates import of_regions, of_whole
+from polycaption.core.hbop._candidates import of_regions, of_whole, shorter_forms
 from polycaption.core.hbop._choosing import Candidate, Pool, Weights
 from polycaption.core.hbop._phrasing import Phrasing
 from polycaption.core.hbop._scene import Caption, Scene
@@ -79,7 +79,8 @@ class _Choice:
         return self._caption(self._first)
 
     def other_captions(self, n: int, more: Sequence[Candidate] = ()) -> list[Caption]:
-        """Up to n - 1, from the first candidates and `more`."""
+        """Up to n - 1, from the first candidates and `more`, each as it is or shortened."""
+        more = [*more, *shorter_forms([*self._drawn, *more])]
         with working("Checking captions"):
             embeddings = [self._embeddings, *([sentence_embeddings([c.text for c in more])] if more else [])]
             pool = Pool([*self._drawn, *more], np.concatenate(embeddings), _WEIGHTS)
@@ -99,7 +100,7 @@ class _Choice:
     def _eligible(self, pool: Pool, n: int) -> dict[Candidate, float]:
         """The support of each candidate that may be chosen: as measured, or as expected."""
         supported = {candidate: value for candidate, value in self._support.items() if value >= self._least}
-        if len(self._support) >= _CHECKS * n and pool.suffices(list(supported), n):
+        if len(self._support) >= _CHECKS * n and pool.is_full(pool.choose(n, self._first, supported), n):
             return supported
         expected = float(np.mean(list(self._support.values())))
         return {candidate: expected for candidate in pool.candidates if candidate not in self._support} | supported
