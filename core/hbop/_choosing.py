@@ -60,7 +60,8 @@ class Pool:
         self.relevance: np.ndarray = own @ mean / np.linalg.norm(mean) - doubts
         self._trust = np.minimum((mentions - 0.5) / (weights.witnesses - 0.5), 1)
         spaced = np.array([f"{c.text} " for c in self.candidates])
-        self._nested = np.char.startswith(spaced[:, None], spaced) | np.char.startswith(spaced, spaced[:, None])
+        opens_with = np.char.startswith(spaced[:, None], spaced)
+        self._nested = opens_with | opens_with.T
         self._of_region = np.array([c.region is not WHOLE for c in self.candidates])
 
     def choose(self, n: int, first: Candidate, support: Mapping[Candidate, float]) -> list[Candidate]:

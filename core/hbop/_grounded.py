@@ -85,7 +85,7 @@ class _Choice:
             embeddings = [self._embeddings, *([sentence_embeddings([c.text for c in more])] if more else [])]
             pool = Pool([*self._drawn, *more], np.concatenate(embeddings), _WEIGHTS)
             while True:
-                chosen = pool.choose(n, self._first, self._eligible(pool, n))
+                chosen = self._choose(pool, n)
                 if not (unchecked := [candidate for candidate in chosen if candidate not in self._support]):
                     return [self._caption(candidate) for candidate in chosen[1:]]
                 self._check(unchecked)
@@ -97,13 +97,14 @@ class _Choice:
     def _least(self) -> float:
         return min(self._support[self._first] - _SHORTFALL, _AMPLE)
 
-    def _eligible(self, pool: Pool, n: int) -> dict[Candidate, float]:
-        """The support of each candidate that may be chosen: as measured, or as expected."""
+    def _choose(self, pool: Pool, n: int) -> list[Candidate]:
+        """By each candidate's support: as measured, or as expected."""
         supported = {candidate: value for candidate, value in self._support.items() if value >= self._least}
-        if len(self._support) >= _CHECKS * n and pool.is_full(pool.choose(n, self._first, supported), n):
-            return supported
+        if len(self._support) >= _CHECKS * n and pool.is_full(chosen := pool.choose(n, self._first, supported), n):
+            return chosen
         expected = float(np.mean(list(self._support.values())))
-        return {candidate: expected for candidate in pool.candidates if candidate not in self._support} | supported
+        trusted = {candidate: expected for candidate in pool.candidates if candidate not in self._support}
+        return pool.choose(n, self._first, trusted | supported)
 
     def _check(self, candidates: list[Candidate]) -> None:
         values = self._scene.checker.support([(candidate.text, candidate.region) for candidate in candidates])

@@ -3,7 +3,7 @@
 import re
 
 from polycaption.core._words import LINKING, is_verb, joined, words_of
-from polycaption.core.hbop._trimming import AUXILIARY, may_end, noun_places
+from polycaption.core.hbop._trimming import AUXILIARY, phrase_ends
 
 LEAST_WORDS = 5
 _NEW_PHRASE = LINKING - {"to", ",", "-", "'"}
@@ -16,9 +16,8 @@ _UNFINISHED = re.compile(
 def shortened(text: str) -> str | None:
     """The longest opening of `text` that ends on a noun and reads as a whole caption, if there is one."""
     words = words_of(text)
-    ends = [place + 1 for place in reversed(noun_places(words)) if may_end(words, place)]
-    possible = (end for end in ends if LEAST_WORDS <= end < len(words) and _stands_without(words[:end], words[end]))
-    return next((joined(words[:end]) for end in possible), None)
+    ends = (end for end in reversed(phrase_ends(words)) if LEAST_WORDS <= end < len(words))
+    return next((joined(words[:end]) for end in ends if _stands_without(words[:end], words[end])), None)
 
 
 def _stands_without(kept: list[str], following: str) -> bool:

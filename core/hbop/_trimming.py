@@ -26,7 +26,7 @@ _JOINING = frozenset({"and", ","})
 AUXILIARY = frozenset({"is", "are", "was", "has", "have"})
 
 
-def noun_places(words: list[str]) -> list[int]:
+def _noun_places(words: list[str]) -> list[int]:
     """The heads, and words like "building" where they are hardly verbs: after an article, or last."""
     after_article = [place + 1 for place, word in enumerate(words[:-1]) if word in _PLAIN_ARTICLES]
     doubtful = [place for place in [*after_article, len(words) - 1] if words and words[place].endswith("ing")]
@@ -36,7 +36,7 @@ def noun_places(words: list[str]) -> list[int]:
 def nouns(text: str) -> list[str]:
     """The last word of each noun phrase, in order."""
     words = words_of(text)
-    return [words[place] for place in noun_places(words)]
+    return [words[place] for place in _noun_places(words)]
 
 
 def _may_go_on(words: list[str], head: int) -> bool:
@@ -47,17 +47,21 @@ def _may_go_on(words: list[str], head: int) -> bool:
     return first in VAGUE or (first not in SMALL and (second not in SMALL or second in (",", "with")))
 
 
-def may_end(words: list[str], head: int) -> bool:
+def _may_end(words: list[str], head: int) -> bool:
     first, second = [*words[head + 1 :], ",", ","][:2]
     return first != "of" and not _may_go_on(words, head) and (first in SMALL or second in _PLAIN_ARTICLES)
+
+
+def phrase_ends(words: list[str]) -> list[int]:
+    """How many of the `words` may be kept, for each noun that a caption could end on."""
+    return [place + 1 for place in _noun_places(words) if _may_end(words, place)]
 
 
 def ending_on(text: str, wanted: Callable[[str], bool]) -> str:
     """`text` without the phrases that follow its last `wanted` noun. All of it, if it has none."""
     words = words_of(text)
-    places = noun_places(words)
-    last = max((place for place in places if wanted(words[place])), default=len(words))
-    end = next((place + 1 for place in places if place >= last and may_end(words, place)), len(words))
+    last = max((place for place in _noun_places(words) if wanted(words[place])), default=len(words))
+    end = next((end for end in phrase_ends(words) if end > last), len(words))
     return joined(words[:end])
 
 
@@ -67,7 +71,7 @@ def starting_on(text: str, wanted: Callable[[str], bool]) -> str:
     Once its subject is gone, it ends before the next verb, which may be that subject's: "a man with a bag is walking".
     """
     words = [*words_of(text), ","]
-    places = [place for place in noun_places(words[:-1]) if is_plural(words[place]) or not _may_go_on(words, place)]
+    places = [place for place in _noun_places(words[:-1]) if is_plural(words[place]) or not _may_go_on(words, place)]
     first = next((index for index, place in enumerate(places) if wanted(words[place])), 0)
     if not first:
         return text
@@ -78,7 +82,7 @@ def starting_on(text: str, wanted: Callable[[str], bool]) -> str:
     bare = (place for place in phrase if words[place] not in SMALL and not is_verb(words[place]))
     start = articles[-1] if articles else next(bare, phrase[-1])
     acting = (place for place in places[first:] if is_verb(words[place + 1]) or words[place + 1] in AUXILIARY)
-    end = next((place + 1 for place in acting if is_plural(words[place]) or may_end(words, place)), -1)
+    end = next((place + 1 for place in acting if is_plural(words[place]) or _may_end(words, place)), -1)
     return joined(words[start:end])
 
 
