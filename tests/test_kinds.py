@@ -49,4 +49,5 @@ def test_only_the_fluent_preset_speaks_with_kinds_and_records_that(photos, agent
         flags = ["--images", photos, "--agents", *agents, "--rounds", 1, "--preset", preset, "--out", tmp_path / preset]
         assert main(["play", *map(str, flags)]) == 0
         start = json.loads((tmp_path / preset / "events.jsonl").read_text().splitlines()[0])
-        assert start["settings"]["proposing"].get("grammar") == (True if preset == "fluent" else None)
+        for aid in ("grammar", "spelling"):
+            assert start["settings"]["proposing"].get(aid) == (True if preset == "fluent" else None)

@@ -6,6 +6,7 @@ from conftest import contents
 from polycaption.core import Game, PolycaptionError
 from polycaption.core._progress import reporting
 from polycaption.core.mhcg._run import read_events, record
+from polycaption.core.mhcg._settings import GameSettings, Proposing
 
 
 def broken_off(game, folder, task_name):
@@ -29,6 +30,20 @@ def test_a_resumed_game_ends_as_an_unbroken_one(photos, agents, tmp_path, task, 
     for _ in range(2):
         list(record(Game(photos, agents, **options), 3, tmp_path / "broken", resume=True))
         assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
+
+
+def test_a_fluent_game_begun_without_spelling_goes_on_without(photos, agents, tmp_path):
+    def unspelled():
+        game = Game(photos, agents)
+        game._settings = GameSettings(proposing=Proposing(grammar=True))
+        return game
+
+    list(record(unspelled(), 3, tmp_path / "whole"))
+    broken_off(unspelled(), tmp_path / "broken", "Round 2: bob")
+    with pytest.raises(PolycaptionError, match=r"other settings \(proposing\)"):
+        list(record(Game(photos, agents), 3, tmp_path / "broken", resume=True))
+    list(record(Game(photos, agents, preset="fluent"), 3, tmp_path / "broken", resume=True))
+    assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
 
 
 def test_a_game_resumes_only_as_it_began(run, photos, agents, tmp_path):

@@ -19,6 +19,7 @@ from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._recall import Recalling, Recollections, recollections_of
 from polycaption.core.mhcg._settings import Architecture, Proposing
 from polycaption.core.mhcg._speaking import Solo, Voice, sample
+from polycaption.core.mhcg._spelling import Spelled, Spelling, spelling_of
 from polycaption.core.mhcg._text_tower import embed_captions
 
 _TRIES = (0.0, 0.7, 0.7)
@@ -86,6 +87,10 @@ class Agent:
         return kinds_of(own + self._from_games.captions, len(own), self.networks.decoder, self.lexicon.free)
 
     @cached_property
+    def spelling(self) -> Spelling:
+        return spelling_of(self.own_captions + self._from_games.captions, self.networks.decoder)
+
+    @cached_property
     def recollections(self) -> Recollections:
         """Only of games, where a judge has chosen the captions. Its own first drafts would make it worse."""
         return recollections_of(self._from_games.latents, self._from_games.captions, self.networks.decoder)
@@ -95,6 +100,8 @@ class Agent:
         voice = unaided or Solo(self.networks.decoder)
         if settings.recall and self._from_games.captions:
             voice = Recalling(voice, self.recollections, settings.recall)
+        if settings.spelling:
+            voice = Spelled(voice, self.spelling)
         if not settings.guidance:
             return voice
         return guided(voice, self.lexicon, settings, self.kinds if settings.grammar else None)

@@ -68,6 +68,9 @@ def _resumed(game: Game, rounds: int, folder: Path) -> list[Event]:
             if (asked := getattr(game._settings, group)) == getattr(PRESETS["default"], group):
                 former = asked.model_copy(update=unrecorded | _FORMER_DEFAULT[group])
                 game._settings = game._settings.model_copy(update={group: former})
+    unspelled = game._settings.proposing.model_copy(update={"spelling": False})
+    if then.get("proposing") == unspelled.model_dump(mode="json"):  # a fluent run may lack that setting
+        game._settings = game._settings.model_copy(update={"proposing": unspelled})
     now = {"photos": game._images, "agents": list(game._now.agents), **game._settings.model_dump(mode="json")}
     if changed := [name for name in now if then.get(name) != now[name]]:
         raise PolycaptionError(f"{folder}: was begun with other settings ({changed[0]}), so it cannot be resumed")

@@ -54,6 +54,8 @@ class Proposing(_Settings):
     grammar: bool = Field(default=False, exclude_if=lambda on: not on)
     """Whether a word that fits may only take the place of one of its kind. It is recorded only when on, so that runs
     and experiments which lack it resume as they are."""
+    spelling: bool = Field(default=False, exclude_if=lambda on: not on)
+    """Whether it joins tokens into a word only as its remembered captions do. Recorded like `grammar`."""
 
 
 class Replay(_Settings):
@@ -110,7 +112,7 @@ _TABLE_2 = Learning(
 UNAIDED = Proposing(guidance=0, grounding=0, persistence=0, recall=0)
 PRESETS = {
     "default": GameSettings(),
-    "fluent": GameSettings(proposing=Proposing(grammar=True)),
+    "fluent": GameSettings(proposing=Proposing(grammar=True, spelling=True)),
     "paper": GameSettings(proposing=UNAIDED, learning=_TABLE_2),
 }
 
