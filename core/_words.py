@@ -8,12 +8,14 @@ _LINKS = """and or but of with without in on at to for from by that which who wh
     next near under over into onto through against between along across above below beside behind , - '"""
 _OTHERS = "it them he she they there up down out off around inside outside together one two three four five other"
 _NO_THINGS = "front top side middle lot lots group couple bunch pair variety close view picture photo image background"
+_COLOURS = "black white gray grey silver gold brown tan red pink yellow green blue purple"  # an orange is a thing
 _IRREGULAR = {"people": "person", "men": "man", "women": "woman", "children": "child"}
 
 LINKING = frozenset(_LINKS.split())
 NO_ENDING = LINKING | frozenset(_ARTICLES.split())
 OPENING = frozenset(_ARTICLES.split()) - {"very"}
 VAGUE = frozenset(_NO_THINGS.split())
+COLOURS = frozenset(_COLOURS.split())
 SMALL = NO_ENDING | VAGUE | frozenset(_OTHERS.split())
 
 

@@ -5,8 +5,9 @@ from drawings import drawing
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from polycaption.core import caption, iter_captions
-from polycaption.core.hbop import _every_region, _grounded, _scene
+from polycaption.core.hbop import _every_region, _grounded, _scene, _tags
 from polycaption.core.hbop._choosing import Candidate, Pool, Weights
+from polycaption.core.hbop._detector import Detections
 from polycaption.core.hbop._hierarchy import WHOLE, Region
 from polycaption.core.hbop._support import Checker
 
@@ -127,8 +128,10 @@ def test_the_hierarchy_has_sentences_tags_and_flags(with_regions, monkeypatch):
         return own, own
 
     texts = {"global": "a dog with a red ball", "regional": "a zebra", "fine": "a dog with a red ball"}
+    for module in (_every_region, _tags):
+        monkeypatch.setattr(module, "written", lambda _, asked, *__: [Candidate(texts[r.level], r) for r, _ in asked])
     monkeypatch.setattr(
-        _every_region, "written", lambda _, asked, *__: [Candidate(texts[r.level], r) for r, _ in asked]
+        Detections, "scores", lambda _, names, __: {n: -2.0 if n == "red ball" else -4.0 for n in names}
     )
     monkeypatch.setattr(Checker, "cosines", cosines)
     with_regions("global", "global", "regional", "fine", "fine")

@@ -2,13 +2,12 @@
 
 import re
 
-from polycaption.core._words import SMALL, with_articles_mended
+from polycaption.core._words import COLOURS, SMALL, with_articles_mended
 
 _SAID_WITH_A_VOWEL = r"(?:suv|rv|lcd|led|mp3|hour(?:glass)?|x-ray|xbox)\b|u(?:[glp]|n(?!i)|rban|rn)"
 _SAID_WITH_A_CONSONANT = r"[bcdgjkpqtvwyz]|[fhlmnrs]l?r?[aeiouy]|s[chkmnptw]r?[aeiouy]"
 _PREPOSITIONS = "of|with|in|on|at|to|for|from|by|near|under|over|into|through|between|around|behind|beside"
-_LOOKS = """black white gray grey silver gold brown tan red pink orange yellow green blue purple
-    brick stone wood wooden metal steel concrete plastic"""
+_LOOKS = (*sorted(COLOURS), "orange", "brick", "stone", "wood", "wooden", "metal", "steel", "concrete", "plastic")
 _PHRASE_END = rf"(?:,|$| (?:{'|'.join(sorted(SMALL))})\b)"
 
 _MENDS = (
@@ -17,7 +16,7 @@ _MENDS = (
     (rf"a (wo|)men(?={_PHRASE_END}| \w+ing\b)", r"a \1man"),
     (rf"a (?=(?:two|three|four|five) \w+[^su ]s{_PHRASE_END})", ""),
     (rf"({_PREPOSITIONS}|(?!saying)\w+ing) it's(?= )", r"\1 its"),
-    (rf"({'|'.join(_LOOKS.split())}) and \1(?![\w'-])", r"\1"),
+    (rf"({'|'.join(_LOOKS)}) and \1(?![\w'-])", r"\1"),
 )
 
 
