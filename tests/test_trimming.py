@@ -52,6 +52,11 @@ def test_things_that_a_caption_leaves_out(text, other, expected):
         ("a man holding a kite", "man", "a man"),
         ("a clock on a building in a city", "building", "a clock on a building"),
         ("an old dining chair in a room", "old", "an old dining chair"),
+        ("a tower with a lit up clock at night", "lit", "a tower with a lit up clock"),
+        ("a man by a pick up truck", "pick", "a man by a pick up truck"),
+        ("a man holding a kite up in the air", "kite", "a man holding a kite"),
+        ("a woman on a path as people are in the park", "people", "a woman on a path as people are in the park"),
+        ("a man dressed as a giraffe on a street", "giraffe", "a man dressed as a giraffe"),
     ],
 )
 def test_a_caption_is_cut_after_the_phrase_of_its_last_wanted_noun(text, wanted, expected):

@@ -23,6 +23,7 @@ from polycaption.core._words import (
 
 _PLAIN_ARTICLES = frozenset({"a", "an", "the"})
 _JOINING = frozenset({"and", ","})
+_PARTICLES = frozenset({"up", "down", "out", "off"})
 AUXILIARY = frozenset({"is", "are", "was", "has", "have"})
 
 
@@ -52,9 +53,16 @@ def _may_end(words: list[str], head: int) -> bool:
     return first != "of" and not _may_go_on(words, head) and (first in SMALL or second in _PLAIN_ARTICLES)
 
 
+def _is_left_hanging(words: list[str], head: int) -> bool:
+    """Whether it may be the "lit" of "a lit up clock", or the "man" of "while a man is waving"."""
+    first, second = [*words[head + 1 :], ",", ","][:2]
+    is_in_clause = not {"as", "while"}.isdisjoint(words[:head])
+    return (first in _PARTICLES and second not in SMALL) or (is_in_clause and (first in AUXILIARY or is_verb(first)))
+
+
 def phrase_ends(words: list[str]) -> list[int]:
     """How many of the `words` may be kept, for each noun that a caption could end on."""
-    return [place + 1 for place in _noun_places(words) if _may_end(words, place)]
+    return [at + 1 for at in _noun_places(words) if _may_end(words, at) and not _is_left_hanging(words, at)]
 
 
 def ending_on(text: str, wanted: Callable[[str], bool]) -> str:
