@@ -2,8 +2,8 @@ import pytest
 import torch
 from drawings import drawing
 
+from polycaption.core import caption, sample_photos
 from polycaption.core._device import seeded
-from polycaption.core._samples import sample_photos
 from polycaption.core.hbop import _tags
 from polycaption.core.hbop._choosing import Candidate
 from polycaption.core.hbop._detector import Detections
@@ -19,7 +19,7 @@ REGIONS = [Region("fine", torch.tensor([[x, 0, x + 0.5, 1]])) for x in (0, 0.5)]
 def tags(monkeypatch):
     """From BLIP's one text and the detector's scores in the left and right half. Support is 0 unless given."""
 
-    def use(text, *found, **support):
+    def use(text, *found, said=(), **support):
         def cosines(_, claims):
             return (torch.tensor([support.get(name, 0.0) for name, _ in claims]),) * 2
 
@@ -28,7 +28,7 @@ def tags(monkeypatch):
         monkeypatch.setattr(
             Detections, "scores", lambda _, names, region: {n: found[REGIONS.index(region)].get(n, -9) for n in names}
         )
-        made = tags_of(scene_of(drawing("red")), REGIONS, seeded(0))
+        made = tags_of(scene_of(drawing("red")), REGIONS, said, seeded(0))
         return [(REGIONS.index(tag._region), tag.text, tag.flag) for tag in made]
 
     return use
@@ -39,6 +39,7 @@ def tags(monkeypatch):
     [
         ("a dog with a red ball", ["dog", "ball", "red ball"]),
         ("an orange on a black and white plate", ["orange", "plate", "white plate"]),
+        ("spoon", ["spoon"]),
         ("fork silver", []),
         ("baggage luggage", []),
     ],
@@ -49,6 +50,10 @@ def test_names_are_things_and_never_a_stutter_or_a_colour(text, names):
 
 def test_a_region_gets_the_name_that_is_found_there_whichever_caption_had_it(tags):
     assert tags("a dog with a ball", {"dog": -2, "ball": -3}, {"ball": -1}) == [(1, "ball", None), (0, "dog", None)]
+
+
+def test_a_name_may_come_from_a_larger_region(tags):
+    assert tags("a cup", {"handle": -2}, {"handle": -3}, said=["a mug with a handle"]) == [(0, "handle", None)]
 
 
 def test_a_thing_is_named_once_in_either_number(tags):
@@ -71,8 +76,6 @@ def test_nothing_but_stutters_gives_no_tag(tags):
 
 @pytest.mark.real
 def test_the_spoon_beside_a_cup_is_tagged_as_one():
-    (photo,) = (path for name, path in sample_photos().items() if "coffee" in name)
-    spoon = Region("fine", torch.tensor([[0.54, 0.16, 0.71, 0.82]]))
-    assert [(tag.text.split()[-1], tag.flag) for tag in tags_of(scene_of(photo), [spoon], seeded(0))] == [
-        ("spoon", None)
-    ]
+    hierarchy = caption(sample_photos()["coffee"], every_region=True)
+    boxes = [tag.box for tag in hierarchy if tag.level == "fine" and tag.text.endswith("spoon")]
+    assert [x0 < 360 < x1 and y0 < 280 < y1 for x0, y0, x1, y1 in boxes] == [True]

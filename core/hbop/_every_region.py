@@ -22,7 +22,8 @@ def grounded_hierarchy(scene: Scene, generator: torch.Generator, dropped: list[C
     others = [region for region in scene.regions if region not in plain]
     with working("Describing every region"):
         sentences = _sentences(scene, [region for region in others if region.level != "fine"], generator)
-        tags = tags_of(scene, [region for region in others if region.level == "fine"], generator)
+        fine = [region for region in others if region.level == "fine"]
+        tags = tags_of(scene, fine, [sentence.text for sentence in sentences], generator)
     captions = [*map(scene.featureless, plain), *(caption for caption in sentences + tags if not caption.flag)]
     if dropped is not None:
         dropped += [caption for caption in sentences + tags if caption.flag]

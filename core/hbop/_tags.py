@@ -25,9 +25,14 @@ _SUPPORT, _SECOND_WORD = 0.2, -0.5  # what a point of the one, and the other, ad
 _LEAST_SCORE = -5.0
 
 
-def tags_of(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -> list[Caption]:
-    """Each thing is named once, where it scores best. A region whose best name scores poorly is flagged."""
-    if not (names := _names(scene, regions, generator)):
+def tags_of(scene: Scene, regions: Sequence[Region], said: Sequence[str], generator: torch.Generator) -> list[Caption]:
+    """Each thing is named once, where it scores best. A region whose best name scores poorly is flagged.
+
+    The names come from captions of the `regions`, and from what else was `said` of the photo.
+    """
+    offered = dict.fromkeys(name for text in [*_captions(scene, regions, generator), *said] for name in names_in(text))
+    names = [name for name in offered if all(len(blip().token_ids(word)) <= _MOST_PIECES for word in name.split())]
+    if not names:
         return []
     found = {region: scene.detections.scores(names, region) for region in regions}
     claims = [(name, region) for region, of in found.items() for name in sorted(of, key=of.__getitem__)[-_CHECKED:]]
@@ -45,22 +50,23 @@ def tags_of(scene: Scene, regions: Sequence[Region], generator: torch.Generator)
     return list(tags.values())
 
 
-def _names(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -> list[str]:
-    """From two captions of each region: of its patches alone, and of the photo dimmed around it."""
+def _captions(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -> list[str]:
+    """Two for each region: of its patches alone, and of the photo dimmed around it."""
     requests = [
         (region, Request(view, CLOSE_UP, 0.0))
         for region in regions
         for patches in [region.patches(scene.encoded.grid)]
         for view in (zero_padded(patches, 0), dimmed(patches, _DIMMING))
     ]
-    candidates = written(scene.encoded, requests, Phrasing(0.0, _LONGEST), generator)
-    names = dict.fromkeys(name for candidate in candidates for name in names_in(candidate.text))
-    return [name for name in names if all(len(blip().token_ids(word)) <= _MOST_PIECES for word in name.split())]
+    return [candidate.text for candidate in written(scene.encoded, requests, Phrasing(0.0, _LONGEST), generator)]
 
 
 def names_in(text: str) -> Iterator[str]:
-    """Each thing, with and without the word before it. A text with no small word is a stutter: "fork silver"."""
-    if not SMALL.isdisjoint(words_of(text)):
+    """Each thing, with and without the word before it.
+
+    Several words with no small one are a stutter, such as "fork silver", in which no rule tells which is the noun.
+    """
+    if " " not in text or not SMALL.isdisjoint(words_of(text)):
         for phrase in noun_phrases(text):
             if (noun := phrase.split()[-1]) not in COLOURS:
                 yield from dict.fromkeys((noun, phrase))
