@@ -52,6 +52,11 @@ def is_verb(word: str) -> bool:
     return word.endswith(("ing", "ed")) and len(word) > 4
 
 
+def is_stutter(text: str) -> bool:
+    """Several words with no small one, such as "fork silver", in which no rule tells which is the noun."""
+    return " " in text and SMALL.isdisjoint(words_of(text))
+
+
 def heads_of(words: list[str]) -> list[int]:
     """Where each noun phrase ends."""
     return [

@@ -5,7 +5,7 @@ from drawings import drawing
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from polycaption.core import caption, iter_captions
-from polycaption.core.hbop import _every_region, _grounded, _scene, _tags
+from polycaption.core.hbop import _grounded, _region_sentences, _scene, _tags
 from polycaption.core.hbop._choosing import Candidate, Pool, Weights
 from polycaption.core.hbop._detector import Detections
 from polycaption.core.hbop._hierarchy import WHOLE, Region
@@ -128,10 +128,13 @@ def test_the_hierarchy_has_sentences_tags_and_flags(with_regions, monkeypatch):
         return own, own
 
     texts = {"global": "a dog with a red ball", "regional": "a zebra", "fine": "a dog with a red ball"}
-    for module in (_every_region, _tags):
+    for module in (_region_sentences, _tags):
         monkeypatch.setattr(module, "written", lambda _, asked, *__: [Candidate(texts[r.level], r) for r, _ in asked])
     monkeypatch.setattr(
         Detections, "scores", lambda _, names, __: {n: -2.0 if n == "red ball" else -4.0 for n in names}
+    )
+    monkeypatch.setattr(
+        Checker, "mask_fits", lambda _, nouns, r: dict.fromkeys(nouns, 5 if r.level == "global" else -5)
     )
     monkeypatch.setattr(Checker, "cosines", cosines)
     with_regions("global", "global", "regional", "fine", "fine")

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from polycaption.core._words import words_of
 from polycaption.core.hbop._trimming import (
     ending_on,
+    openings,
     starting_on,
     things_left_out,
     with_list_closed,
@@ -153,3 +154,19 @@ def test_dropping_echoes_adds_no_word_and_keeps_the_first(words):
 )
 def test_a_list_that_was_cut_gets_its_and_back(text, expected):
     assert with_list_closed(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a man on a blue tennis court in the snow", ["a man", "a blue tennis court", "the snow"]),
+        ("a group of people near curtains", ["a group of people", "curtains"]),
+        ("a boy with his racket at a parking meter", ["a boy", "the racket", "a parking meter"]),
+        ("an old dining chair in the grass holding frisbees", ["an old dining chair", "frisbees"]),
+        ("a bus that is red", ["a bus"]),
+        ("a crowded crowd near a large eleph elephant", ["a crowd", "an elephant"]),
+        ("", []),
+    ],
+)
+def test_an_opening_is_a_whole_phrase_that_stands_without_the_rest(text, expected):
+    assert list(openings(text).values()) == expected

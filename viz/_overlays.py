@@ -51,8 +51,9 @@ def mask_overlay(photo: Image.Image, region: Region, *, box: bool = True) -> Ima
     return canvas
 
 
-def patches_overlay(photo: Image.Image, region: Region, grid: int) -> Image.Image:
-    chosen = Image.fromarray(region.patches(grid).view(grid, grid).numpy()).convert("L")
+def patches_overlay(photo: Image.Image, region: Region, grid: int, of_mask: bool) -> Image.Image:
+    patches = region.mask_patches(grid) if of_mask else region.patches(grid)
+    chosen = Image.fromarray(patches.view(grid, grid).numpy()).convert("L")
     canvas = _lit(photo, chosen.resize(photo.size, Image.Resampling.NEAREST))
     draw = ImageDraw.Draw(canvas, "RGBA")
     for share in np.arange(1, grid) / grid:

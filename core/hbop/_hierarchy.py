@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import torch
 from sklearn.cluster import KMeans
+from torch.nn.functional import adaptive_avg_pool2d
 from torchvision.ops import nms
 
 from polycaption.core.hbop._masks import Masks
@@ -63,6 +64,15 @@ class Region:
         start, end = grid * torch.tensor(self.box).view(2, 2, 1)
         across, down = ((cells + 1).minimum(end) - cells.maximum(start)).clamp(min=0)
         return torch.outer(down, across).flatten()
+
+    def mask_cover(self, grid: int) -> torch.Tensor:
+        """(grid * grid,): the share of each patch that lies in the `mask`, or in `box` if there is none."""
+        return self.cover(grid) if self.mask is None else adaptive_avg_pool2d(self.mask[None].float(), grid).flatten()
+
+    def mask_patches(self, grid: int) -> torch.Tensor:
+        """Like `patches`, but without what stands in front of a wall or on a floor. A thin mask has some too."""
+        cover = self.mask_cover(grid)
+        return cover >= cover.max() / 2
 
 
 WHOLE = Region("whole", torch.tensor([[0.0, 0.0, 1.0, 1.0]]))

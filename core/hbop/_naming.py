@@ -9,7 +9,7 @@ from polycaption.core.hbop._scene import Scene
 from polycaption.core.hbop._support import close_fits
 from polycaption.core.hbop._trimming import nouns
 
-_AN_OBJECT = -5.5  # the detector's score from which a box holds an object
+AN_OBJECT = -5.5  # the detector's score from which a box holds an object
 _NEUTRAL = -4.5  # and that which adds nothing to a fit
 _DETECTOR, _SIGLIP = 0.75, 0.15  # their weights for an object
 _BEHIND_BEST = 0.5  # the detector's weight on the background
@@ -34,9 +34,9 @@ class Fit:
 def fit_of(scene: Scene, region: Region, names: Sequence[str]) -> Fit:
     """The detector has most of the say if it finds an object there. If not, SigLIP takes a close look."""
     found = scene.detections.scores(names, region)
-    if (best := max(found.values(), default=-math.inf)) >= _AN_OBJECT:
+    if (best := max(found.values(), default=-math.inf)) >= AN_OBJECT:
         # SigLIP would hardly save a name that scores lower, so it need not embed one.
-        rough = scene.checker.fits([name for name in names if found[name] >= _AN_OBJECT], region)
+        rough = scene.checker.fits([name for name in names if found[name] >= AN_OBJECT], region)
         fits = {name: _DETECTOR * (found[name] - _NEUTRAL) + _SIGLIP * rough.get(name, 0) for name in names}
         return Fit(fits, absent=0.5, settled=1.5, far_better=1.5)
     seen = region.surroundings(_SURROUNDINGS, scene.photo.size)

@@ -40,6 +40,8 @@ class Caption:
     _region: Region = field(default=WHOLE, repr=False, compare=False)
     support: float | None = field(default=None, kw_only=True)
     """How well the picture bears the caption out, from a method that checks: 100 times a cosine in SigLIP's space."""
+    _of_mask: bool = field(default=False, repr=False, compare=False, kw_only=True)
+    """Whether BLIP was shown the region's mask, and not its boxes."""
 
     def _as_json(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if value is not None and not name.startswith("_")}

@@ -16,6 +16,7 @@ from polycaption.core.hbop._hierarchy import WHOLE, Region
 LEAST_SUPPORT = 3.0
 """For a region's caption that has no other to be held against."""
 _AGAINST_REST, _RING = 0.5, 0.5
+_AGAINST_PHOTO = 0.75  # with less, a word for the whole place, such as "airport", fits every part of it
 _TOO_HIGH = 0.2  # about what a fit gains from an approximate embedding of its noun
 _SYNONYMOUS = 0.96  # "street" and "road" are just above this cosine, "sheep" and "goat" just below
 
@@ -45,7 +46,12 @@ class Checker:
 
     def fits(self, nouns: Sequence[str], region: Region) -> dict[str, float]:
         """Like `close_fits`, but rougher, from the patches that it has."""
-        return _fits(nouns, self._each, region, region.grown(_RING))
+        return _box_fits(nouns, self._each, region, region.grown(_RING))
+
+    def mask_fits(self, nouns: Sequence[str], region: Region) -> dict[str, float]:
+        """Of the region's mask, against all the rest of the photo."""
+        cover = region.mask_cover(math.isqrt(len(self._patches)))
+        return _fits(nouns, self._each, cover, 1 - cover, _AGAINST_PHOTO)
 
     @cached_property
     def _each(self) -> torch.Tensor:
@@ -60,20 +66,27 @@ class Checker:
 def close_fits(nouns: Sequence[str], picture: Image.Image, region: Region) -> dict[str, float]:
     """The fit of each noun to the `region` of a `picture` that shows little else."""
     model = siglip(SIGLIP)
-    return _fits(nouns, model.pool_each(model.patches(picture)), region, WHOLE)
+    return _box_fits(nouns, model.pool_each(model.patches(picture)), region, WHOLE)
 
 
-def _fits(nouns: Sequence[str], patches: torch.Tensor, region: Region, outer: Region) -> dict[str, float]:
-    """For each noun, 100 times its cosine with the `region`, less half of that with the rest of `outer`.
+def _box_fits(nouns: Sequence[str], patches: torch.Tensor, region: Region, outer: Region) -> dict[str, float]:
+    grid = math.isqrt(len(patches))
+    cover = region.cover(grid)
+    return _fits(nouns, patches, cover, outer.cover(grid) - cover, _AGAINST_REST)
 
-    Each of the `patches` has an equal say. Pooled together, they would be read as whatever in them catches the eye.
+
+def _fits(
+    nouns: Sequence[str], patches: torch.Tensor, own: torch.Tensor, others: torch.Tensor, against: float
+) -> dict[str, float]:
+    """For each noun, 100 times its cosine with the `own` share of the `patches`, less some of that with the `others`.
+
+    Each patch has an equal say. Pooled together, they would be read as whatever in them catches the eye.
     """
     if not nouns:
         return {}
-    model, grid = siglip(SIGLIP), math.isqrt(len(patches))
-    cover = region.cover(grid)
-    inside, rest = normalize(torch.stack([cover, outer.cover(grid) - cover]) @ patches, eps=1e-3)
-    values = 100 * model.encode_nouns(nouns) @ (inside - _AGAINST_REST * rest)
+    model = siglip(SIGLIP)
+    inside, rest = normalize(torch.stack([own, others]) @ patches, eps=1e-3)
+    values = 100 * model.encode_nouns(nouns) @ (inside - against * rest)
     return {noun: fit - _TOO_HIGH * model.approximates(noun) for noun, fit in zip(nouns, values.tolist(), strict=True)}
 
 

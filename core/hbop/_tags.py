@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from polycaption.core._words import COLOURS, SMALL, noun_phrases, singular, words_of
+from polycaption.core._words import COLOURS, is_stutter, noun_phrases, singular
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._candidates import CLOSE_UP, written
 from polycaption.core.hbop._hierarchy import Region
@@ -62,11 +62,8 @@ def _captions(scene: Scene, regions: Sequence[Region], generator: torch.Generato
 
 
 def names_in(text: str) -> Iterator[str]:
-    """Each thing, with and without the word before it.
-
-    Several words with no small one are a stutter, such as "fork silver", in which no rule tells which is the noun.
-    """
-    if " " not in text or not SMALL.isdisjoint(words_of(text)):
+    """Each thing, with and without the word before it."""
+    if not is_stutter(text):
         for phrase in noun_phrases(text):
             if (noun := phrase.split()[-1]) not in COLOURS:
                 yield from dict.fromkeys((noun, phrase))

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, permutations
 
 from polycaption.core._words import (
+    COLOURS,
     LINKING,
     NO_ENDING,
     OPENING,
@@ -18,10 +19,12 @@ from polycaption.core._words import (
     stem,
     stems,
     things,
+    with_articles_mended,
     words_of,
 )
 
 _PLAIN_ARTICLES = frozenset({"a", "an", "the"})
+_POINTING_BACK = frozenset({"his", "her", "its", "their", "this", "these", "each", "another"})
 _JOINING = frozenset({"and", ","})
 _PARTICLES = frozenset({"up", "down", "out", "off"})
 AUXILIARY = frozenset({"is", "are", "was", "has", "have"})
@@ -73,22 +76,44 @@ def ending_on(text: str, wanted: Callable[[str], bool]) -> str:
     return joined(words[:end])
 
 
+def _sure_noun_places(words: list[str]) -> list[int]:
+    return [place for place in _noun_places(words) if is_plural(words[place]) or not _may_go_on(words, place)]
+
+
+def _phrase_start(words: list[str], phrase: range) -> int:
+    """Where a noun's own words start, in the `phrase` that reaches to it from the noun before."""
+    if is_plural(words[phrase[-1]]):  # "the grass holding frisbees" is likelier than "the wooden dining chairs"
+        phrase = range(max((p + 1 for p in phrase if words[p].endswith("ing")), default=phrase[0]), phrase.stop)
+    articles = [place for place in phrase if words[place] in OPENING]
+    bare = (place for place in phrase if words[place] not in SMALL and not is_verb(words[place]))
+    return articles[-1] if articles else next(bare, phrase[-1])
+
+
+def openings(text: str) -> dict[str, str]:
+    """By its noun, each phrase that another caption could open on: "a wooden table", "the snow", "curtains"."""
+    words, found = words_of(text), {}
+    for previous, place in pairwise([-1, *_sure_noun_places(words)]):
+        *before, noun = words[_phrase_start(words, range(previous + 1, place + 1)) : place + 1]
+        if noun in COLOURS or not (LINKING - {"of"}).isdisjoint(before):
+            continue
+        own = [word for word in [*before, noun] if word not in SMALL]
+        if any(one.startswith(other) for one, other in permutations(own, 2)):  # "a crowded crowd", "swiss sw airplane"
+            before = [word for word in before[:1] if word in OPENING]
+        found[noun] = with_articles_mended(" ".join(["the" if w in _POINTING_BACK else w for w in before] + [noun]))
+    return found
+
+
 def starting_on(text: str, wanted: Callable[[str], bool]) -> str:
     """`text` from the phrase of its first `wanted` noun. All of it, if it has none.
 
     Once its subject is gone, it ends before the next verb, which may be that subject's: "a man with a bag is walking".
     """
     words = [*words_of(text), ","]
-    places = [place for place in _noun_places(words[:-1]) if is_plural(words[place]) or not _may_go_on(words, place)]
+    places = _sure_noun_places(words[:-1])
     first = next((index for index, place in enumerate(places) if wanted(words[place])), 0)
     if not first:
         return text
-    phrase = range(places[first - 1] + 1, places[first] + 1)
-    if is_plural(words[phrase[-1]]):  # "the grass holding frisbees" is likelier than "the wooden dining chairs"
-        phrase = range(max((p + 1 for p in phrase if words[p].endswith("ing")), default=phrase[0]), phrase.stop)
-    articles = [place for place in phrase if words[place] in OPENING]
-    bare = (place for place in phrase if words[place] not in SMALL and not is_verb(words[place]))
-    start = articles[-1] if articles else next(bare, phrase[-1])
+    start = _phrase_start(words, range(places[first - 1] + 1, places[first] + 1))
     acting = (place for place in places[first:] if is_verb(words[place + 1]) or words[place + 1] in AUXILIARY)
     end = next((place + 1 for place in acting if is_plural(words[place]) or _may_end(words, place)), -1)
     return joined(words[start:end])

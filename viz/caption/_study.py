@@ -38,7 +38,7 @@ class Study:
         self.featureless = self._scene.is_featureless()
         self._coming: tuple[Hashable, Captions] = (None, Captions())
         self.masked = lru_cache(maxsize=16)(lambda region: data_uri(mask_overlay(shown, region)))
-        self.patched = lru_cache(maxsize=16)(lambda region, grid: data_uri(patches_overlay(shown, region, grid), 360))
+        self.patched = lru_cache(maxsize=16)(lambda *which: data_uri(patches_overlay(shown, *which), 360))
         small = fitted(shown, 120)
         self.thumbnail = lru_cache(maxsize=256)(lambda region: data_uri(mask_overlay(small, region, box=False)))
 

@@ -91,7 +91,7 @@ class Views:
             heat = patches = Wanted(problem="Nothing to point at.")
         elif caption:
             heat, grid = study.heat(caption.text, self.selection.word), study.grid()
-            patches = Wanted((grid.value and study.patched(region, grid.value)) or None, grid.problem)
+            patches = Wanted((grid.value and study.patched(region, grid.value, caption._of_mask)) or None, grid.problem)
         return drawn(
             "caption",
             "detail",
