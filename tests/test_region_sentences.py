@@ -31,7 +31,7 @@ def sentences(monkeypatch):
 
         monkeypatch.setattr(_region_sentences, "written", written)
         monkeypatch.setattr(Checker, "mask_fits", fits)
-        monkeypatch.setattr(Checker, "support", lambda _, claims: [1.0 - ("zebra" in text) for text, _ in claims])
+        monkeypatch.setattr(Checker, "support", lambda _, claims: [5.0 * ("zebra" not in text) for text, _ in claims])
         monkeypatch.setattr(Detections, "scores", lambda _, names, __: {n: -3 if n in found else -9 for n in names})
         drafts = {region: texts for region, (texts, _) in zip(REGIONS, halves, strict=False)}
         monkeypatch.setattr(_region_sentences, "_drafts", lambda *_: drafts)
@@ -58,6 +58,11 @@ def test_an_object_that_the_detector_finds_comes_before_its_setting(sentences):
 
 def test_a_subject_that_hardly_fits_is_flagged(sentences):
     assert sentences((["a man"], {"man": 1})) == [("a man", "unsupported")]
+
+
+def test_only_a_subject_that_fits_well_makes_up_for_little_support(sentences):
+    flags = [sentences((["a wall"], {"wall": fit}), endings=[" with a zebra"])[0][1] for fit in (3, 8)]
+    assert flags == ["unsupported", None]
 
 
 def test_the_subject_stands_alone_if_nothing_well_formed_follows(sentences):

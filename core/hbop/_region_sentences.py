@@ -17,6 +17,7 @@ from polycaption.core.hbop._hierarchy import Region
 from polycaption.core.hbop._naming import AN_OBJECT
 from polycaption.core.hbop._phrasing import Phrasing
 from polycaption.core.hbop._scene import Caption, Scene
+from polycaption.core.hbop._support import LEAST_SUPPORT
 from polycaption.core.hbop._trimming import openings, with_list_closed
 from polycaption.core.hbop._views import dimmed, everything
 from polycaption.core.hbop._writing import Chooser, Request, Row
@@ -31,7 +32,7 @@ _CONSIDERED = 200  # tokens, of which one has to end the subject
 def sentences_of(scene: Scene, regions: Sequence[Region], generator: torch.Generator) -> list[Caption]:
     """The better supported of two for each region. It is flagged if its subject scores poorly.
 
-    Support is no ground for a flag: "a yellow wall" says little of the whole photo, and is true.
+    Little support only counts against that score: "a yellow wall" says little of the whole photo, and is true.
     """
     subjects, grid = _subjects(scene, _drafts(scene, regions, generator)), scene.encoded.grid
     requests = [
@@ -47,7 +48,7 @@ def sentences_of(scene: Scene, regions: Sequence[Region], generator: torch.Gener
     ]
     best: dict[Region, Caption] = {}
     for (text, region), support in sorted(zip(claims, scene.checker.support(claims), strict=True), key=lambda c: -c[1]):
-        flag = None if subjects[region][1] >= _LEAST_SCORE else "unsupported"
+        flag = None if subjects[region][1] - max(LEAST_SUPPORT - support, 0) >= _LEAST_SCORE else "unsupported"
         best.setdefault(region, replace(scene.caption(text, region, flag, support), _of_mask=True))
     return list(best.values())
 
