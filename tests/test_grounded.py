@@ -17,13 +17,27 @@ DOG = "a dog on a lawn"
 
 def choose(n, candidates):
     embeddings = TfidfVectorizer().fit_transform([candidate.text for candidate in candidates]).toarray()
-    chosen = Pool(candidates, embeddings, Weights()).choose(n, candidates[0], dict.fromkeys(candidates, 10.0))
+    weights = Weights(evenness=0)  # its distance is on MiniLM's scale
+    chosen = Pool(candidates, embeddings, weights).choose(n, candidates[0], dict.fromkeys(candidates, 10.0))
     return [candidate.text for candidate in chosen]
 
 
 def test_a_caption_that_adds_something_beats_a_paraphrase():
     texts = [DOG, "a dog on a green lawn", "the dog chasing a ball", "a dog on a lawn outside", "a ball and a dog"]
     assert "ball" in choose(2, list(map(Candidate, texts)))[1]
+
+
+@pytest.mark.parametrize(("likeness", "stray"), [(0.7, "near"), (1.4, "far")])
+def test_a_set_is_neither_of_paraphrases_nor_of_strays(likeness, stray):
+    candidates = [Candidate("first"), *(Candidate(text, is_drawn=False) for text in ("near", "between", "far"))]
+    cosines = np.array([1, 0.9, 0.55, 0.1])
+    embeddings = np.stack([cosines, np.sqrt(1 - cosines**2)], 1)
+
+    def second(**weights):
+        pool = Pool(candidates, embeddings, Weights(likeness=likeness, **weights))
+        return pool.choose(2, candidates[0], dict.fromkeys(candidates, 10.0))[1].text
+
+    assert (second(evenness=0), second()) == (stray, "between")
 
 
 def test_a_thing_that_more_candidates_mention_is_trusted_more():

@@ -1,5 +1,6 @@
 """Choosing, from many candidates, a few that are central to the photo and say different things."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,10 @@ class Weights:
     """For a point of support."""
     likeness: float = 1.17
     """Against the mean cosine with the other chosen captions."""
+    evenness: float = 1.2
+    """For each caption, against the square of the gap between a full set's mean cosine distance and..."""
+    distance: float = 0.445
+    """...this one. Without it, some photos get paraphrases, and others captions that stray."""
     bigram: float = 0.01
     trigram: float = 0.03
     """Against each that another chosen caption has."""
@@ -91,11 +96,18 @@ class Pool:
             - weights.trigram * self._trigrams @ self._trigrams[others].max(0)
             + weights.new_thing * self._things @ (self._trust * (1 - self._things[others].max(0)))
         )
+        if len(others) == n - 1:
+            gain -= weights.evenness * n * (self._distance_with(others) - weights.distance) ** 2
         gain[self._nested[others].any(0)] = -np.inf
         owed = int(_FROM_REGIONS * n) - self._of_region[others].sum()
         if owed >= n - len(others) and np.isfinite(gain[self._of_region]).any():
             gain[~self._of_region] = -np.inf
         return int(gain.argmax())
+
+    def _distance_with(self, others: list[int]) -> np.ndarray:
+        """For each candidate, the mean cosine distance within the set of it and the `others`."""
+        among = np.triu(self._likeness[np.ix_(others, others)], 1).sum()
+        return 1 - (among + self._likeness[:, others].sum(1)) / math.comb(len(others) + 1, 2)
 
 
 def _incidence(sets: Sequence[set]) -> tuple[np.ndarray, np.ndarray]:
