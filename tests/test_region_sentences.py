@@ -4,7 +4,7 @@ from drawings import drawing
 
 from polycaption.core import caption, sample_photos
 from polycaption.core._device import seeded
-from polycaption.core.hbop import _region_sentences
+from polycaption.core.hbop import _pointed_at, _region_sentences
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._choosing import Candidate
 from polycaption.core.hbop._detector import Detections
@@ -78,6 +78,23 @@ def test_a_mask_leaves_out_what_stands_in_front_and_a_thin_one_keeps_its_patches
     wall[8:, 10:20], wire[3] = False, True
     patches = [Region("global", torch.tensor([[0, 0, 1.0, 1]]), mask).mask_patches(3) for mask in (wall, wire)]
     assert [own.int().tolist() for own in patches] == [[1, 1, 1, 1, 0, 1, 1, 0, 1], [1, 1, 1, 0, 0, 0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("width", "mask", "flags", "expected"),
+    [
+        (0.6, torch.ones(4, 4), [None], "by mask"),
+        (0.1, torch.ones(4, 4), [None], "by box"),
+        (0.6, None, [None], "by box"),
+        (0.6, torch.ones(4, 4), ["unsupported"], "by box"),
+        (0.6, torch.ones(4, 4), [], "by box"),
+    ],
+)
+def test_a_large_thing_that_is_pointed_at_goes_by_its_mask_if_that_holds(monkeypatch, width, mask, flags, expected):
+    scene, region = scene_of(drawing("red")), Region("regional", torch.tensor([[0, 0, width, 1]]), mask)
+    monkeypatch.setattr(_pointed_at, "sentences_of", lambda *_: [scene.caption("by mask", flag=f) for f in flags])
+    monkeypatch.setattr(_pointed_at, "box_captions", lambda *_: [scene.caption("by box")])
+    assert _pointed_at.caption_of(scene, region, seeded(0)).text == expected
 
 
 @pytest.mark.real

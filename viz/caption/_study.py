@@ -11,9 +11,9 @@ import numpy as np
 from polycaption.core._captioning import region_captions, scene_captions
 from polycaption.core._device import seeded
 from polycaption.core._progress import working
-from polycaption.core.hbop._box import box_captions
 from polycaption.core.hbop._heat import heat_map, span_of
 from polycaption.core.hbop._hierarchy import Region, parents
+from polycaption.core.hbop._pointed_at import caption_of
 from polycaption.core.hbop._scene import Caption, Scene, scene_of
 from polycaption.core.metrics._diversity import diversity
 from polycaption.viz._html import data_uri, photo_name
@@ -92,7 +92,7 @@ class Study:
 
     def caption_of(self, region: Region) -> Wanted[Caption]:
         seed = self.settings.caption_seed
-        return self._want((region, seed), lambda: box_captions(self._scene, region, 1, seeded(seed))[0])
+        return self._want((region, seed), lambda: caption_of(self._scene, region, seeded(seed)))
 
     def heat(self, text: str, word: int | None = None) -> Wanted[tuple[np.ndarray, str]]:
         """The map, and its overlay."""
