@@ -19,6 +19,7 @@ from polycaption.core.hbop._trimming import (
     [
         ("a table", "an old dining chair near a table with red cups", ["red cups"]),
         ("a girl", "a girl holding flowers in her hand on the ground", ["flowers"]),
+        ("an umbrella", "a black and a bag", ["a bag"]),
         ("a room", "a glass of water in front of bowls", ["a glass of water", "bowls"]),
         ("two benches and a vase", "a bench with vases", []),
         ("two wine glasses", "a wine glass", []),

@@ -155,10 +155,10 @@ def with_list_closed(text: str) -> str:
 
 
 def _standalone_phrases(text: str) -> Iterator[list[str]]:
-    """The noun phrases that can stand alone: those with "a", and plurals. Not "the ground" or "her hand"."""
+    """The noun phrases that can stand alone: those with "a", and plurals. Not "the ground", "her hand" or "a black"."""
     words = [*words_of(text), ","]
     for previous, head in pairwise([-1, *(head for head in heads_of(words) if words[head + 1] != "of")]):
-        if _may_go_on(words, head):
+        if _may_go_on(words, head) or words[head] in COLOURS:
             continue
         phrase = words[previous + 1 : head + 1]
         opening = next((word for word in reversed(phrase) if word in NO_ENDING and word != "of"), "of")
