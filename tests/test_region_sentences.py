@@ -1,6 +1,7 @@
 import pytest
 import torch
 from drawings import drawing
+from PIL import Image
 
 from polycaption.core import caption, sample_photos
 from polycaption.core._device import seeded
@@ -14,6 +15,7 @@ from polycaption.core.hbop._region_sentences import _KeepingSubject, sentences_o
 from polycaption.core.hbop._scene import scene_of
 from polycaption.core.hbop._support import Checker
 from polycaption.core.hbop._writing import Request, Row
+from polycaption.viz._overlays import patches_overlay
 
 REGIONS = [Region("global", torch.tensor([[x, 0, x + 0.5, 1]])) for x in (0, 0.5)]
 
@@ -78,6 +80,15 @@ def test_a_mask_leaves_out_what_stands_in_front_and_a_thin_one_keeps_its_patches
     wall[8:, 10:20], wire[3] = False, True
     patches = [Region("global", torch.tensor([[0, 0, 1.0, 1]]), mask).mask_patches(3) for mask in (wall, wire)]
     assert [own.int().tolist() for own in patches] == [[1, 1, 1, 1, 0, 1, 1, 0, 1], [1, 1, 1, 0, 0, 0, 0, 0, 0]]
+
+
+def test_the_app_lights_the_patches_that_blip_got():
+    region = Region("global", torch.tensor([[0, 0, 1.0, 1]]), torch.tensor([[True, False]] * 2))
+    white = Image.new("RGB", (40, 40), "white")
+    lit = [
+        patches_overlay(white, region, 2, of_mask).getpixel((30, 10)) == (255, 255, 255) for of_mask in (False, True)
+    ]
+    assert lit == [True, False]
 
 
 @pytest.mark.parametrize(
