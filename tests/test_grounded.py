@@ -17,8 +17,7 @@ DOG = "a dog on a lawn"
 
 def choose(n, candidates):
     embeddings = TfidfVectorizer().fit_transform([candidate.text for candidate in candidates]).toarray()
-    weights = Weights(evenness=0)  # its distance is on MiniLM's scale
-    chosen = Pool(candidates, embeddings, weights).choose(n, candidates[0], dict.fromkeys(candidates, 10.0))
+    chosen = Pool(candidates, embeddings, Weights()).choose(n, candidates[0], dict.fromkeys(candidates, 10.0))
     return [candidate.text for candidate in chosen]
 
 
