@@ -75,14 +75,16 @@ def _subjects(scene: Scene, drafts: Mapping[Region, Sequence[str]]) -> dict[Regi
     """For each region the phrase of any draft that scores best, and its score."""
     said = {region: [openings(text) for text in texts if not is_stutter(text)] for region, texts in drafts.items()}
     phrases = {noun: phrase for each in said.values() for draft in each for noun, phrase in draft.items()}
-    subjects = {}
-    for region, each in said.items() if phrases else ():
+    if not phrases:
+        return {}
+    names, subjects = list(phrases), {}
+    for region, each in said.items():
         own = {noun: phrase for draft in reversed(each) for noun, phrase in draft.items()}
         first = {noun for draft in each for noun in list(draft)[:1]}
-        fit, found = scene.checker.mask_fits(list(phrases), region), scene.detections.scores(list(phrases), region)
+        fit, found = scene.checker.mask_fits(names, region), scene.detections.scores(names, region)
         score, noun = max(
             (fit[n] + _DETECTOR * max(found[n] - AN_OBJECT, 0) + _OWN * (n in own) + _OPENS * (n in first), n)
-            for n in phrases
+            for n in names
         )
         subjects[region] = (phrases | own)[noun], score
     return subjects
