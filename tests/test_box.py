@@ -62,7 +62,9 @@ def test_a_box_is_captioned_alone_and_cut_to_the_photo(run, photos, blip_writes)
         ({"dog": -2.5}, "a lawn"),
         ({"dog": -0.5, "lawn": 4.0}, DOG),
         ({"dog": -2.5, "ball": 2.0}, "a lawn, and a red ball"),
-        ({"dog": -3.0, "lawn": -4.0, "ball": -0.5, "cat": -0.5}, "a dog"),
+        ({"dog": -3.0, "lawn": -4.0, "ball": -2.5, "cat": -2.5}, "a dog"),
+        ({"dog": -3.0, "lawn": -4.0, "ball": -1.5, "cat": -2.5}, "a dog, and a red ball"),
+        ({"dog": -3.0, "lawn": -4.0, "ball": -0.5, "cat": -2.5}, "a red ball"),
     ],
 )
 def test_a_box_says_the_things_that_fit_it(blip_writes, fit, expected):
@@ -98,7 +100,8 @@ def test_a_box_says_each_thing_once(blip_writes, own, fit, expected):
         ({"ball": -2.0}, "a red ball"),
         ({"dog": -4.0, "ball": -3.0}, "a dog, and a red ball"),
         ({"dog": -2.0, "ball": -1.0}, "a dog"),
-        ({"dog": -2.0, "surfboard": 0.5}, "a surfboard"),
+        ({"dog": -2.0, "ball": 0.5}, "a dog, and a red ball"),
+        ({"dog": -2.0, "surfboard": 1.0}, "a surfboard"),
         ({"dog": -4.0, "wave": 0.0}, "a dog"),
         ({"dog": -6.0, "lawn": -11.0}, "a dog"),
     ],
@@ -106,6 +109,22 @@ def test_a_box_says_each_thing_once(blip_writes, own, fit, expected):
 def test_a_box_says_what_the_detector_finds_in_it(blip_writes, found, expected):
     blip_writes([DOG], ["a dog with a red ball"], ["a surfboard on a wave"], found)
     assert texts_of_box(1) == [expected]
+
+
+def test_a_thing_that_was_cut_from_the_caption_can_come_back(blip_writes):
+    blip_writes(["a surfer and a surfboard rider"], ["a surfboard"], found={"surfer": -4.0, "surfboard": 0.0})
+    assert texts_of_box(1) == ["a surfboard"]
+
+
+@pytest.mark.parametrize("found", [{}, {"tray": -4.0, "food": -3.5, "pizza": -3.8}])
+def test_a_wide_word_does_not_keep_the_exact_one_out(blip_writes, found):
+    blip_writes(["a tray of food"], ["a pizza"], found=found, tray=0.5, food=1.5)
+    assert texts_of_box(1) == ["a tray of food, and a pizza"]
+
+
+def test_a_caption_that_was_cut_off_after_a_colour_loses_it(blip_writes):
+    blip_writes(["a dog with a ball in a black"])
+    assert texts_of_box(1) == ["a dog with a ball"]
 
 
 def test_siglip_decides_between_two_things_that_the_detector_finds_alike(blip_writes):

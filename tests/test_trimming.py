@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from polycaption.core._words import words_of
 from polycaption.core.hbop._trimming import (
     ending_on,
+    is_left_out,
     openings,
+    standalone_things,
     starting_on,
-    things_left_out,
     with_list_closed,
     without_echoes,
     without_stutter,
@@ -37,7 +38,7 @@ from polycaption.core.hbop._trimming import (
     ],
 )
 def test_things_that_a_caption_leaves_out(text, other, expected):
-    assert things_left_out(text, other) == expected
+    assert [thing for thing in standalone_things(other) if is_left_out(thing, text)] == expected
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from functools import partial
 import torch
 
 from polycaption.core._progress import working
+from polycaption.core._words import COLOURS
 from polycaption.core.hbop._blip import blip
 from polycaption.core.hbop._candidates import CLOSE_UP, PICTURE, written
 from polycaption.core.hbop._guessing import Guessing, guess_requests
@@ -15,9 +16,10 @@ from polycaption.core.hbop._scene import Caption, Scene
 from polycaption.core.hbop._support import LEAST_SUPPORT, are_synonyms
 from polycaption.core.hbop._trimming import (
     ending_on,
+    is_left_out,
     nouns,
+    standalone_things,
     starting_on,
-    things_left_out,
     with_list_closed,
     without_echoes,
     without_stutter,
@@ -27,12 +29,13 @@ from polycaption.core.hbop._writing import Request
 
 _DIMMING = 3.0
 _PENALTY = 2.5
-_LONGEST = 17  # tokens, with the prompt
+_LONGEST = 15  # tokens, with the prompt
 _CROP_SIDE, _MARGIN = 160, 0.2
 _TOWARDS_CROP, _TOWARDS_WHOLE = 0.35, -1.0
 _CROP_PROMPTS = ((PICTURE, 5), (CLOSE_UP, 2), (CLOSE_UP, 2))  # with the least tokens
 _SEEN = 0.0  # the fit from which a thing counts as in the region
 _BETTER = 1.0
+_FAR_BETTER = 2.0  # a thing that fits better by this than all that a caption names takes its place
 _OUTSHONE = 3.0  # a subject must lie this far below the best noun too, since "man" fits even a man poorly
 
 
@@ -64,9 +67,8 @@ def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generato
         return [scene.undescribed(region)]
     first, *others = dict.fromkeys(own or of_crop[:1])  # the crop's, where a loop has spoiled all its own
     with working("Checking captions"):
-        offered = _offered(first, of_crop, guessed)
-        said = [noun for text in (first, *others) for noun in nouns(text)]
-        fit = fit_of(scene, region, [*said, *offered])
+        offered = _offered(of_crop, guessed)
+        fit = fit_of(scene, region, [noun for text in (first, *others, *offered) for noun in nouns(text)])
         trimmed = [_focused(first, offered, fit), *(_trimmed(text, fit) for text in others)]
         texts = list(dict.fromkeys(map(with_list_closed, trimmed)))
         tried = [text for text in texts if fit.best(text) >= _SEEN][:n] or texts[:1]
@@ -75,11 +77,10 @@ def box_captions(scene: Scene, region: Region, n: int, generator: torch.Generato
     return passed or [scene.caption(tried[0], region, "unsupported", support[tried[0]])]
 
 
-def _offered(text: str, of_crop: list[str], guessed: list[str]) -> dict[str, str]:
-    """By their nouns, the things that `text` lacks. A guess offers only the one that it opens on."""
-    things = [thing for other in of_crop for thing in things_left_out(text, other)]
-    things += [thing for guess in guessed for thing in things_left_out(text, guess) if guess.startswith(thing)]
-    return {thing.split()[-1]: thing for thing in reversed(things)}
+def _offered(of_crop: list[str], guessed: list[str]) -> list[str]:
+    """Phrases that could join the box's caption. A guess offers only the one that it opens on."""
+    things = [thing for text in of_crop for thing in standalone_things(text)]
+    return things + [thing for guess in guessed for thing in standalone_things(guess) if guess.startswith(thing)]
 
 
 def _holds(text: str, fit: Fit, support: float) -> bool:
@@ -92,21 +93,24 @@ def _trimmed(text: str, fit: Fit) -> str:
     """`text` as far as it fits the region. Of bare snow, BLIP says "a person on skis in the snow"."""
     best, said = fit.best(text), nouns(text)
     text = without_echoes(text, are_synonyms, lambda noun, earlier: fit.of[noun] > fit.of[earlier] + _BETTER)
-    text = ending_on(text, lambda noun: fit.of.get(noun, best) >= min(best, fit.absent))
+    text = ending_on(text, lambda noun: noun not in COLOURS and fit.of.get(noun, best) >= min(best, fit.absent))
     if said and fit.of[said[0]] < min(best - _OUTSHONE, fit.absent):
         return starting_on(text, lambda noun: noun in fit.of and fit.of[noun] >= _SEEN)
     return text
 
 
-def _focused(text: str, offered: dict[str, str], fit: Fit) -> str:
-    """`text` trimmed, and the thing that fits better, if any, of those `offered` by their noun.
+def _focused(text: str, things: list[str], fit: Fit) -> str:
+    """`text` trimmed, and the one of the `things` that fits better, if any.
 
     A half-hidden chair is often only in the crop's captions, and so is much that is not there at all.
     """
     own, text = fit.best(text), _trimmed(text, fit)
-    bar = own + _BETTER if own > fit.settled else max(own, _SEEN)
+    offered = {thing.split()[-1]: thing for thing in reversed(things) if is_left_out(thing, text)}
+    bar = own + _BETTER
+    if own <= fit.settled:
+        bar = min(bar, max(own, _SEEN))
     better = (noun for noun in offered if fit.of[noun] > bar)
     new = (noun for noun in better if not any(are_synonyms(noun, said) for said in nouns(text)))
     if (best := max(new, key=fit.of.__getitem__, default=None)) is None:
         return text
-    return offered[best] if fit.of[best] > own + fit.far_better else f"{text}, and {offered[best]}"
+    return offered[best] if fit.of[best] > own + _FAR_BETTER else f"{text}, and {offered[best]}"

@@ -11,14 +11,11 @@ import torch
 from polycaption.core._words import SMALL, is_plural, is_verb
 from polycaption.core.hbop._blip import Blip
 from polycaption.core.hbop._candidates import CLOSE_UP
+from polycaption.core.hbop._naming import TOO_WIDE
 from polycaption.core.hbop._writing import Chooser, Request, Row
 
 _LIKELY = 50
 _LONGEST = 7  # tokens
-# The detector finds "vegetable" as well as "carrot", and a wide word would take the exact one's place.
-_KINDS = """animal appliance beverage container creature dessert device dish drink food fruit furniture human item
-    machine meal object pet piece product section set snack structure thing toy vegetable vehicle"""
-_TOO_WIDE = frozenset(_KINDS.split())
 
 
 def guess_requests(close: torch.Tensor, dim: torch.Tensor, first_group: int) -> list[Request]:
@@ -57,4 +54,4 @@ class Guessing:
 
 def _may_open(word: str) -> bool:
     is_word = word.isascii() and word.isalpha() and len(word) > 1
-    return is_word and not (word in SMALL or word in _TOO_WIDE or is_verb(word) or is_plural(word))
+    return is_word and not (word in SMALL or word in TOO_WIDE or is_verb(word) or is_plural(word))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from polycaption.core._words import singular
 from polycaption.core.hbop._hierarchy import Region
 from polycaption.core.hbop._scene import Scene
 from polycaption.core.hbop._support import close_fits
@@ -14,6 +15,11 @@ _NEUTRAL = -4.5  # and that which adds nothing to a fit
 _DETECTOR, _SIGLIP = 0.75, 0.15  # their weights for an object
 _BEHIND_BEST = 0.5  # the detector's weight on the background
 _SURROUNDINGS = 0.25
+# The detector finds "vegetable" as well as "carrot", and a wide word would take the exact one's place.
+_KINDS = """animal appliance beverage container creature dessert device dish drink food fruit furniture human item
+    machine meal object pet piece product section set snack structure thing toy vegetable vehicle"""
+TOO_WIDE = frozenset(_KINDS.split())
+_FOR_WIDTH = 1.0  # what such a word loses of its fit
 
 
 @dataclass(frozen=True)
@@ -24,8 +30,6 @@ class Fit:
     """Below this, it may be cut from a caption."""
     settled: float = math.inf
     """Above this, it is the box's one object, and another noun that fits about as well is only its second name."""
-    far_better: float = 2.0
-    """A thing that fits better by this than all that a caption names takes its place."""
 
     def best(self, text: str) -> float:
         return max((self.of[noun] for noun in nouns(text) if noun in self.of), default=-math.inf)
@@ -38,7 +42,11 @@ def fit_of(scene: Scene, region: Region, names: Sequence[str]) -> Fit:
         # SigLIP would hardly save a name that scores lower, so it need not embed one.
         rough = scene.checker.fits([name for name in names if found[name] >= AN_OBJECT], region)
         fits = {name: _DETECTOR * (found[name] - _NEUTRAL) + _SIGLIP * rough.get(name, 0) for name in names}
-        return Fit(fits, absent=0.5, settled=1.5, far_better=1.5)
+        return Fit(_favouring_exact(fits), absent=0.5, settled=1.5)
     seen = region.surroundings(_SURROUNDINGS, scene.photo.size)
     close = close_fits(names, scene.crop(seen), region.within(seen))
-    return Fit({name: close[name] - _BEHIND_BEST * (best - found[name]) for name in names})
+    return Fit(_favouring_exact({name: close[name] - _BEHIND_BEST * (best - found[name]) for name in names}))
+
+
+def _favouring_exact(fits: dict[str, float]) -> dict[str, float]:
+    return {name: fit - _FOR_WIDTH * (singular(name) in TOO_WIDE) for name, fit in fits.items()}

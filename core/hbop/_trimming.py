@@ -154,7 +154,7 @@ def with_list_closed(text: str) -> str:
     return re.sub(r", (?!and |or )(?=(?:an? )?[\w-]+(?: [\w-]+)?$)", " and ", text)
 
 
-def _standalone_phrases(text: str) -> Iterator[list[str]]:
+def standalone_things(text: str) -> Iterator[str]:
     """The noun phrases that can stand alone: those with "a", and plurals. Not "the ground", "her hand" or "a black"."""
     words = [*words_of(text), ","]
     for previous, head in pairwise([-1, *(head for head in heads_of(words) if words[head + 1] != "of")]):
@@ -163,17 +163,13 @@ def _standalone_phrases(text: str) -> Iterator[list[str]]:
         phrase = words[previous + 1 : head + 1]
         opening = next((word for word in reversed(phrase) if word in NO_ENDING and word != "of"), "of")
         if opening in ("a", "an"):
-            yield phrase[-1 - phrase[::-1].index(opening) :]
+            yield " ".join(phrase[-1 - phrase[::-1].index(opening) :])
         elif opening in LINKING and is_plural(words[head]):
-            yield noun_phrases(" ".join(phrase))[-1].split()
+            yield noun_phrases(" ".join(phrase))[-1]
 
 
-def things_left_out(text: str, other: str) -> list[str]:
-    """Noun phrases of `other` that could be added to `text`, and name nothing that it does."""
+def is_left_out(thing: str, text: str) -> bool:
+    """Whether the phrase `thing` names nothing that `text` does."""
     said = stems(text) | {stem("".join(pair)) for pair in pairwise(words_of(text))}  # "surf board" and "surfboard" too
-    named = things(text)
-    return [
-        " ".join(phrase)
-        for phrase in _standalone_phrases(other)
-        if said.isdisjoint(map(stem, [phrase[-1], "".join(phrase[-2:])])) and named.isdisjoint(map(stem, phrase))
-    ]
+    words = thing.split()
+    return said.isdisjoint(map(stem, [words[-1], "".join(words[-2:])])) and things(text).isdisjoint(map(stem, words))
