@@ -27,6 +27,9 @@ __all__ = [
 ]
 
 os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # read when torch is imported; MPS lacks a few operations
+# oneDNN and torch each keep a kernel for the last 1,024 shapes of product, and every batch of captions has new ones.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
 # In order of their cost to import: torch and transformers take seconds, so nothing is imported until it is asked for.
 _HOMES = ("_errors", "_samples", "mhcg._events", "mhcg._game", "hbop._scene", "_captioning")

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 from torch import nn
@@ -55,3 +59,23 @@ def test_such_a_layer_still_gets_bfloat16(amd, monkeypatch):
     layer = frozen(nn.Linear(512, 512))
     _precision.quicken(layer)
     assert layer.weight.dtype == torch.bfloat16
+
+
+MANY_SHAPES = """
+import psutil, torch
+from polycaption.core._linear import OneDnn
+layers, x = [OneDnn(256, width).requires_grad_(False) for width in (64, 128, 192, 256)], torch.ones(256, 256)
+layers[0](x)
+before = psutil.Process().memory_info().rss
+for rows in range(1, 256):
+    for layer in layers:
+        layer(x[:rows])
+print(psutil.Process().memory_info().rss - before)
+"""
+
+
+@pytest.mark.skipif(not _linear._HAS_ONEDNN, reason="needs oneDNN")
+def test_products_of_a_thousand_shapes_leave_little_memory_taken(tmp_path):
+    env = {name: value for name, value in os.environ.items() if not name.endswith("_CACHE_CAPACITY")}
+    grown = subprocess.check_output([sys.executable, "-c", MANY_SHAPES], env=env, cwd=tmp_path)
+    assert int(grown) < 250e6  # 580 MB if every shape's kernel is kept
