@@ -1,6 +1,7 @@
 """Whether a picture has nothing in it to describe."""
 
 import numpy as np
+import torch
 from numpy.polynomial.polynomial import polyvander2d
 from PIL import Image
 
@@ -10,8 +11,9 @@ _FAINT = 16.0  # of 255: above a blank wall's noise, and below the dimmest label
 
 def is_blank(picture: Image.Image) -> bool:
     """Nothing stands out from a smooth shading, such as a clear sky's. One spot is enough: it may be a far bird."""
-    pixels = np.asarray(picture.resize((_SIDE, _SIDE), Image.Resampling.BOX), dtype=float).reshape(_SIDE**2, -1)
+    small = np.array(picture.resize((_SIDE, _SIDE), Image.Resampling.BOX), dtype=float)
     across, down = np.indices((_SIDE, _SIDE)).reshape(2, -1) / _SIDE
-    shadings = polyvander2d(across, down, [2, 2])
-    shading = shadings @ np.linalg.lstsq(shadings, pixels, rcond=None)[0]
-    return bool(np.abs(pixels - shading).max() < _FAINT)
+    # In torch: after a product, NumPy's threads spin for a tenth of a second on the cores that the next model needs.
+    pixels, shadings = torch.from_numpy(small).view(_SIDE**2, -1), torch.from_numpy(polyvander2d(across, down, [2, 2]))
+    shading = shadings @ torch.linalg.lstsq(shadings, pixels, driver="gels").solution
+    return bool((pixels - shading).abs().max() < _FAINT)
