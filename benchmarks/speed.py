@@ -118,7 +118,7 @@ def show(seconds: Seconds, ratios: list[tuple[str, str]]) -> None:
         print(f"{name}: median {np.median(values):.2f} s")
     for over, under in ratios:
         low, median, high = np.percentile(np.divide(seconds[over], seconds[under]), [0, 50, 100])
-        print(f"{over} / {under}: median {median:.2f}, from {low:.2f} to {high:.2f}", flush=True)
+        print(f"{over} / {under}: median {median:.3f}, from {low:.2f} to {high:.2f}", flush=True)
 
 
 def main(folder: Path, count: int, plain_count: int) -> None:

@@ -109,8 +109,8 @@ def _focused(text: str, things: list[str], fit: Fit) -> str:
     bar = own + _BETTER
     if own <= fit.settled:
         bar = min(bar, max(own, _SEEN))
-    better = (noun for noun in offered if fit.of[noun] > bar)
+    better = sorted((noun for noun in offered if fit.of[noun] > bar), key=fit.of.__getitem__, reverse=True)
     new = (noun for noun in better if not any(are_synonyms(noun, said) for said in nouns(text)))
-    if (best := max(new, key=fit.of.__getitem__, default=None)) is None:
+    if (best := next(new, None)) is None:
         return text
     return offered[best] if fit.of[best] > own + _FAR_BETTER else f"{text}, and {offered[best]}"
