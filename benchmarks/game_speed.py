@@ -55,7 +55,7 @@ def ours(game: Game) -> None:
 @torch.no_grad()
 def plain(game: Game) -> None:
     """Lines 8 to 23, a judgement at a time, with the same models."""
-    settings, generator = Proposing(recall=0), seeded(0)
+    settings, generator = game._settings.proposing.model_copy(update={"recall": 0}), seeded(0)
     for speaker, listener in permutations(game._now.agents.values(), 2):
         voice = speaker.voice(settings, Uncached(speaker.networks.decoder))
         for photo, held in enumerate(game._now.held[listener.name]):

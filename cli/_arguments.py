@@ -51,7 +51,7 @@ def _game_flags(add: Callable[..., object]) -> None:
         "--preset",
         choices=["default", "fluent", "paper"],
         default="default",
-        help="fluent: better grammar, a few things fewer; paper: Table 2's settings, no lexicon or recall",
+        help="paper: Table 2's settings, no lexicon or recall; fluent is the same as default",
     )
 
 

@@ -131,9 +131,9 @@ def _region(box: Sequence[float], scene: Scene, photo: Photo) -> Region:
 
 
 def _agent_captions(agent: Agent, scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
-    z = agent.perceive([scene.photo])
+    best, z = agent.best_captions([scene.photo]), agent.perceive([scene.photo])
     samples = agent.propose(z.expand(n - 1, -1), [0.7] * (n - 1), Proposing(), generator) if n > 1 else []
-    return [scene.caption(text) for text in agent.describe(z) + samples]
+    return [scene.caption(text) for text in best + samples]
 
 
 def explain(photo: Photo, text: str, *, word: str | None = None) -> np.ndarray:

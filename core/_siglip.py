@@ -1,5 +1,6 @@
 """SigLIP: the default backbone of agents, and the checker of region captions."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,8 @@ from polycaption.core._backbone import Backbone
 from polycaption.core._hub import pretrained, shared, tokenizer_of
 from polycaption.core._siglip_layer import heads_for, output
 from polycaption.core._siglip_nouns import NounTower, prompt
+
+_GLIMPSES = 7  # along each side
 
 
 class Siglip(Backbone):
@@ -61,6 +64,12 @@ class Siglip(Backbone):
     def encode_photo(self, reduced: Image.Image) -> torch.Tensor:
         return self.pool(self.patches(reduced))
 
+    @torch.no_grad()
+    def encode_closely(self, reduced: Image.Image) -> tuple[torch.Tensor, torch.Tensor]:
+        """As in HBoP, a part is seen through its patches of the whole photo, so the tower runs once."""
+        patches = self.patches(reduced)
+        return self.pool(patches), normalize(self._model.vision_model.head(windows(patches))).cpu()
+
     def pixels(self, photo: Image.Image) -> torch.Tensor:
         """The photo tower's input, (1, 3, side, side)."""
         values = torch.from_numpy(np.array(self.reduced(photo)))
@@ -81,6 +90,15 @@ class Siglip(Backbone):
     def pool_each(self, patches: torch.Tensor) -> torch.Tensor:
         """An embedding for each of the `patches` alone."""
         return normalize(self._model.vision_model.head(patches[:, None])).cpu()
+
+
+def windows(patches: torch.Tensor) -> torch.Tensor:
+    """(windows, patches in each, dim): equal squares that cover the grid, and overlap where they do not divide it."""
+    side = math.isqrt(len(patches))
+    count = min(_GLIMPSES, side)
+    step = side // count
+    size = side - (count - 1) * step
+    return patches.view(side, side, -1).unfold(0, size, step).unfold(1, size, step).flatten(0, 1).flatten(2).mT
 
 
 def siglip(name: str) -> Siglip:

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 from types import SimpleNamespace
 
@@ -6,8 +7,10 @@ import torch
 
 from polycaption.cli import main
 from polycaption.core import Game
+from polycaption.core.mhcg._agent import Memory
 from polycaption.core.mhcg._kinds import kinds_of
-from polycaption.core.mhcg._settings import PRESETS
+from polycaption.core.mhcg._settings import PRESETS, Proposing
+from polycaption.core.mhcg._store import load_agent
 
 COMMON = ["a", "is", "on", "it"]
 KINDS = [["cat", "dog", "zebra"], ["sleeping", "eating", "grazing"], ["top", "grass", "snow"], ["now", "too", "again"]]
@@ -42,12 +45,34 @@ def test_words_that_nothing_tells_apart_are_of_one_kind(captions, own):
     assert found["cat"] == found["dog"]
 
 
-def test_only_the_fluent_preset_speaks_with_kinds_and_records_that(photos, agents, tmp_path):
+def test_a_game_speaks_with_kinds_and_records_that_but_a_best_caption_does_not(photos, agents, tmp_path):
     for preset in ("default", "fluent"):
         agent = next(iter(Game(photos, agents)._now.agents.values()))
-        assert (agent.voice(PRESETS[preset].proposing)._kinds is not None) == (preset == "fluent")
+        assert agent.voice(PRESETS[preset].proposing)._kinds is not None
+        assert PRESETS[preset].proposing.after_game == Proposing()
+        assert agent.voice(Proposing())._kinds is None
         flags = ["--images", photos, "--agents", *agents, "--rounds", 1, "--preset", preset, "--out", tmp_path / preset]
         assert main(["play", *map(str, flags)]) == 0
         start = json.loads((tmp_path / preset / "events.jsonl").read_text().splitlines()[0])
         for aid in ("grammar", "spelling"):
-            assert start["settings"]["proposing"].get(aid) == (True if preset == "fluent" else None)
+            assert start["settings"]["proposing"][aid] is True
+
+
+@pytest.mark.parametrize(
+    "captions",
+    [
+        ["red"],
+        ["a red square"] * 3,
+        ["красный квадрат", "синий круг"],
+        ["赤い四角", "青い丸"],
+        ["!!", "?"],
+        ["1 2", "3"],
+    ],
+)
+def test_an_agent_can_play_with_however_few_or_odd_captions(agents, captions):
+    ann = load_agent(agents[0])
+    ann.networks.decoder.add_words(captions)
+    ann = dataclasses.replace(ann, memory=Memory(ann.memory.latents[: len(captions)], tuple(captions)))
+    with torch.no_grad():
+        scores = ann.voice(PRESETS["default"].proposing).begin(ann.memory.latents)
+    assert scores.exp().sum(1).tolist() == pytest.approx([1] * len(captions))

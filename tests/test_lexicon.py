@@ -6,7 +6,7 @@ import torch
 from drawings import drawing
 
 from polycaption.core.mhcg._agent import Memory
-from polycaption.core.mhcg._lexicon import Guided, Lexicon, lexicon_of
+from polycaption.core.mhcg._lexicon import Glimpsed, Guided, Lexicon, lexicon_of
 from polycaption.core.mhcg._settings import Proposing
 from polycaption.core.mhcg._store import load_agent, save_agent
 
@@ -23,13 +23,13 @@ class Flat:
         return self.begin(lanes)
 
 
-def guided(bar=-0.5, grounding=0, persistence=0, kinds=None):
+def guided(bar=-0.5, grounding=0, persistence=0, kinds=None, glimpsed=None):
     """Its "zebra" has been said of photos that the text tower would call a sofa."""
     embeddings = torch.tensor([[1, 0, 0], [0.999, 0.04, 0], [0, 1, 0], [0, 0, 1.0]])
     sightings = torch.tensor([[0, 0, 0], [0, 0, 0], [0, 0, 0], [0, 1.0, 0]])
     columns = torch.tensor([[2, 3, 4, 5], [0, 0, 0, 6]])
     lexicon = Lexicon(embeddings, sightings, torch.zeros(3), torch.full((4,), bar), columns, torch.arange(7) > 1)
-    return Guided(Flat(), lexicon, Proposing(grounding=grounding, persistence=persistence), kinds)
+    return Guided(Flat(), lexicon, Proposing(grounding=grounding, persistence=persistence), kinds, glimpsed)
 
 
 @pytest.fixture
@@ -41,6 +41,15 @@ def test_a_word_fits_photos_like_those_that_it_was_said_of():
     without, grounded = (guided(grounding=weight).begin(torch.tensor([[0, 1.0, 0]]))[0] for weight in (0, 1))
     assert without[5] <= without[3]
     assert grounded[5] > grounded[3] + 1
+
+
+def test_a_word_gains_by_fitting_one_part_of_its_own_photo():
+    z = torch.tensor([[0, 1.0, 0], [0, 1.0, 0.01]])
+    glimpses = z[:, None].repeat(1, 3, 1)
+    glimpses[1, 2] = torch.tensor([0, 0, 1.0])  # the second photo has a zebra in a corner
+    plain, (with_zebra, without) = guided().begin(z), guided(glimpsed=Glimpsed(z, glimpses)).begin(z.flip(0))
+    assert with_zebra[5] > plain[1, 5] + 1
+    torch.testing.assert_close(without, plain[0])
 
 
 def test_a_caption_is_slow_to_end_only_until_the_word_that_fits_is_said():

@@ -15,8 +15,8 @@ import torch
 from drawings import drawing
 from safetensors.torch import load_file
 
-from polycaption.core import Game, _device
-from polycaption.core._backbone import backbone
+from polycaption.core import Game, _cluster, _device
+from polycaption.core._backbone import backbone, embed_closely
 from polycaption.core._hub import SIGLIP
 from polycaption.core.mhcg._run import read_events
 
@@ -91,12 +91,16 @@ def test_a_cluster_gives_the_same_captions_and_embeddings_though_a_worker_is_kil
 
     (folder / "bad.jpg").unlink()
     photos, model = sorted(folder.iterdir())[:6], backbone(SIGLIP)
-    expected = model.embed_photos(photos)
+    expected, glimpses = model.embed_photos(photos), model.embed_closely(photos[0])[1]
     shutil.rmtree(Path(os.environ["POLYCAPTION_CACHE"]) / "embeddings")
     monkeypatch.setattr(type(model), "encode_photo", None)  # so that only the workers can
+    monkeypatch.setattr(type(model), "encode_closely", None)
     play = ["play", "--images", folder, "--limit", 6, "--agents", *agents, "--rounds", 1]
     assert run(*play, "--ray", cluster.address, "--out", tmp_path / "run")[0] == 0
     torch.testing.assert_close(model.embed_photos(photos), expected)
+    with _cluster.joining(cluster.address):
+        ((_, found),) = embed_closely(SIGLIP, photos[:2])
+    torch.testing.assert_close(found[0], glimpses, atol=1e-3, rtol=0)
 
 
 def test_a_cluster_that_is_not_there_is_named(run, photos):

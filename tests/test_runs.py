@@ -32,17 +32,25 @@ def test_a_resumed_game_ends_as_an_unbroken_one(photos, agents, tmp_path, task, 
         assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
 
 
-def test_a_fluent_game_begun_without_spelling_goes_on_without(photos, agents, tmp_path):
-    def unspelled():
+@pytest.mark.parametrize(("preset", "aids"), [("default", {}), ("fluent", {"grammar": True})])
+def test_a_game_begun_without_later_aids_goes_on_without(photos, agents, tmp_path, preset, aids):
+    def earlier():
         game = Game(photos, agents)
-        game._settings = GameSettings(proposing=Proposing(grammar=True))
+        game._settings = GameSettings(proposing=Proposing(**aids))
         return game
 
-    list(record(unspelled(), 3, tmp_path / "whole"))
-    broken_off(unspelled(), tmp_path / "broken", "Round 2: bob")
+    def as_then(folder):
+        log = (folder / "events.jsonl").read_text()
+        assert log.count(', "glimpses": 0.6') == 1
+        (folder / "events.jsonl").write_text(log.replace(', "glimpses": 0.6', ""))
+
+    list(record(earlier(), 3, tmp_path / "whole"))
+    broken_off(earlier(), tmp_path / "broken", "Round 2: bob")
+    as_then(tmp_path / "whole")
+    as_then(tmp_path / "broken")
     with pytest.raises(PolycaptionError, match=r"other settings \(proposing\)"):
-        list(record(Game(photos, agents), 3, tmp_path / "broken", resume=True))
-    list(record(Game(photos, agents, preset="fluent"), 3, tmp_path / "broken", resume=True))
+        list(record(Game(photos, agents, preset="paper"), 3, tmp_path / "broken", resume=True))
+    list(record(Game(photos, agents, preset=preset), 3, tmp_path / "broken", resume=True))
     assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
 
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from polycaption.core.mhcg._settings import PRESETS
+from polycaption.core.mhcg._settings import PRESETS, Proposing
 from polycaption.core.mhcg._spelling import Spelled, spelling_of
 from polycaption.core.mhcg._store import load_agent
 
@@ -46,16 +46,16 @@ def test_without_a_word_of_two_tokens_no_ending_follows(captions):
 
 
 @pytest.mark.real
-def test_a_shipped_agent_makes_up_words_unless_it_is_fluent():
+def test_a_shipped_agent_makes_up_words_except_in_a_game():
     agent = load_agent("coco-b")
     decoder = agent.networks.decoder
     column = decoder.vocabulary.tolist().index
     (snow, board), (_, ting) = (map(column, decoder.token_ids(word)) for word in ("snowboard", "catting"))
 
     @torch.no_grad()
-    def odds(preset):
-        voice = agent.voice(PRESETS[preset].proposing)
+    def odds(settings):
+        voice = agent.voice(settings)
         voice.begin(agent.memory.latents[:1])
         return voice.after(torch.tensor([0]), torch.tensor([snow]))[0, [board, ting]].exp().bool().tolist()
 
-    assert (odds("default"), odds("fluent")) == ([True, True], [True, False])
+    assert (odds(Proposing()), odds(PRESETS["default"].proposing)) == ([True, True], [True, False])

@@ -49,7 +49,7 @@ class Contest:
         """Its rows: one if it makes one captioner of the two, else one for each agent."""
         if name in _MERGES:
             make = partial(_MERGES[name], *self.agents, **choice)
-            return {name: Entrant([name, choice, self._keys], make, self.settings.proposing)}
+            return {name: Entrant([name, choice, self._keys], make, self.settings.proposing.after_game)}
         learning = {"decoder_rate": choice["rate"] * self.settings.learning.decoder_rate}
         if name == "fine-tune":
             return self.game(name, {"rule": "always", "learning": learning})

@@ -33,7 +33,7 @@ class Entrant:
 
 
 def entrant(agent: Agent, settings: GameSettings) -> Entrant:
-    return Entrant([agent_key(agent)], lambda: agent, settings.proposing)
+    return Entrant([agent_key(agent)], lambda: agent, settings.proposing.after_game)
 
 
 def agent_key(agent: Agent) -> str:

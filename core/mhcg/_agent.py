@@ -1,7 +1,7 @@
 """An agent: what the game needs to perceive, propose and score."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from polycaption.core._backbone import embed_photos
+from polycaption.core._backbone import embed_closely, embed_photos
 from polycaption.core._device import device, seeded
 from polycaption.core._photos import Photo
 from polycaption.core.mhcg._decoder import TextDecoder
 from polycaption.core.mhcg._kinds import kinds_of
-from polycaption.core.mhcg._lexicon import Lexicon, guided, lexicon_of
+from polycaption.core.mhcg._lexicon import Glimpsed, Guided, Lexicon, lexicon_of
 from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._recall import Recalling, Recollections, recollections_of
 from polycaption.core.mhcg._settings import Architecture, Proposing
@@ -95,16 +95,16 @@ class Agent:
         """Only of games, where a judge has chosen the captions. Its own first drafts would make it worse."""
         return recollections_of(self._from_games.latents, self._from_games.captions, self.networks.decoder)
 
-    def voice(self, settings: Proposing, unaided: Voice | None = None) -> Voice:
+    def voice(self, settings: Proposing, unaided: Voice | None = None, glimpsed: Glimpsed | None = None) -> Voice:
         """Its decoder's, or another with the same vocabulary, with the help of its memory and its lexicon."""
         voice = unaided or Solo(self.networks.decoder)
         if settings.recall and self._from_games.captions:
             voice = Recalling(voice, self.recollections, settings.recall)
         if settings.spelling:
             voice = Spelled(voice, self.spelling)
-        if not settings.guidance:
+        if not settings.guidance or len(self.lexicon.embeddings) < 2:
             return voice
-        return guided(voice, self.lexicon, settings, self.kinds if settings.grammar else None)
+        return Guided(voice, self.lexicon, settings, self.kinds if settings.grammar else None, glimpsed)
 
     def observe(self, photos: Sequence[Photo]) -> torch.Tensor:
         """The observations o (photos, dim): the frozen backbone's embeddings."""
@@ -118,6 +118,11 @@ class Agent:
     def perceive(self, photos: Sequence[Photo]) -> torch.Tensor:
         return self.latents(self.observe(photos))
 
+    def look_closely(self, photos: Sequence[Photo]) -> Iterator[tuple[torch.Tensor, Glimpsed]]:
+        """A few photos at a time: their observations, and their latents with those of their parts."""
+        for observations, glimpses in embed_closely(self.architecture.image_backbone, photos):
+            yield observations, Glimpsed(self.latents(observations), self.latents(glimpses))
+
     def propose(
         self, z: torch.Tensor, temperatures: Sequence[float], settings: Proposing, generator: torch.Generator
     ) -> list[str]:
@@ -127,11 +132,14 @@ class Agent:
         return sample(voice, z, temperatures, u, settings)
 
     def describe(self, z: torch.Tensor, settings: Proposing | None = None) -> list[str]:
-        """The agent's best caption for each latent."""
+        """The agent's best caption for each latent, which has no glimpses."""
         return best_captions(self.voice(settings or Proposing()), z, self.score)
 
     def best_captions(self, photos: Sequence[Photo], settings: Proposing | None = None) -> list[str]:
-        return self.describe(self.perceive(photos), settings)
+        captions = []
+        for _, seen in self.look_closely(photos):
+            captions += best_captions(self.voice(settings or Proposing(), glimpsed=seen), seen.latents, self.score)
+        return captions
 
     @torch.no_grad()
     def score(self, z: torch.Tensor, captions: Sequence[str]) -> list[float]:

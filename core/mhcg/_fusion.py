@@ -73,10 +73,12 @@ class Ensemble:
         self._shares, self._temperature = torch.tensor([share, 1 - share]), temperature
 
     def best_captions(self, photos: Sequence[Photo], settings: Proposing | None = None) -> list[str]:
-        observations = self._agents[0].observe(photos)
-        z = torch.cat([agent.latents(observations) for agent in self._agents], 1)
+        (first, second), captions = self._agents, []
         duet = Duet([agent.networks.decoder for agent in self._agents], self._shares, self._temperature)
-        return best_captions(self._agents[0].voice(settings or Proposing(), duet), z, self._score)
+        for observations, seen in first.look_closely(photos):
+            z = torch.cat([seen.latents, second.latents(observations)], 1)
+            captions += best_captions(first.voice(settings or Proposing(), duet, seen), z, self._score)
+        return captions
 
     def _score(self, z: torch.Tensor, captions: list[str]) -> list[float]:
         scores = (agent.score(own, captions) for agent, own in zip(self._agents, z.chunk(2, 1), strict=True))

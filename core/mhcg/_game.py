@@ -34,7 +34,7 @@ class Game:
     """A Metropolis-Hastings captioning game between `agents` on `images`: a folder, or several photos or folders.
 
     `rule` is "mh" (equation 3), "always" (fine-tuning) or "never". A `temperature` above 1 softens the ratio.
-    The `preset` "fluent" keeps better grammar and names a little less, and "paper" learns by the paper's Table 2.
+    The `preset` "paper" learns by the paper's Table 2; "fluent" is another name for "default".
     With `learn_images`, the image side learns too. A `teacher`, "blip" or "hbop", speaks to every agent and never
     listens; with one, a single agent can play.
     The same arguments give the same events on one machine, whether they are taken by step or by round.

@@ -28,7 +28,7 @@ def kinds_of(captions: Sequence[str], own: int, decoder: TextDecoder, free: torc
     words = [word for word in columns if word not in common]
     neighbours = _neighbours(captions[:own], words, common)
     kinds = torch.full((len(free),), _KINDS)  # for the tokens that begin no word
-    if neighbours.any():
+    if neighbours.any() and free.any():
         tokens = decoder.language.say[decoder.vocabulary].float().cpu()
         embeddings = normalize(tokens[[columns[word][-1] for word in words]] - tokens[free].mean(0))
         places = _expected(neighbours, embeddings)

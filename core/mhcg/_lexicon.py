@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 from torch.nn.functional import normalize
@@ -101,6 +102,21 @@ def _embedded(tower: str, words: tuple[str, ...], source: object) -> torch.Tenso
     return embed_captions(tower, [f"a photo of a {word}" for word in words])
 
 
+class Glimpsed(NamedTuple):
+    """Some photos' latents (photos, dim), and those of their parts (photos, glimpses, dim)."""
+
+    latents: torch.Tensor
+    glimpses: torch.Tensor
+
+    def of(self, z: torch.Tensor) -> torch.Tensor:
+        """The glimpses of each of `z`, which are among the latents, in any order."""
+        return self.glimpses[(z[:, None] == self.latents).all(2).int().argmax(1)]
+
+
+def _standardised(fit: torch.Tensor) -> torch.Tensor:
+    return (fit - fit.mean(-1, keepdim=True)) / fit.std(-1, keepdim=True).clamp(min=1e-6)
+
+
 class Guided:
     """A voice that prefers the words which fit its latent, by `guidance` nats for each standard deviation.
 
@@ -108,18 +124,27 @@ class Guided:
     slower to end while a word that fits is unsaid.
     Once a word is said, it and its like lose their bonus, or a caption would list synonyms.
     With `kinds` (vocabulary, kinds), a word gains only from others of its kind, so no noun takes a verb's place.
+    With photos that were `glimpsed`, a word also gains by fitting one part of its photo, as small things do.
     """
 
-    def __init__(self, voice: Voice, lexicon: Lexicon, settings: Proposing, kinds: torch.Tensor | None = None) -> None:
-        self.decoder, self._kinds = voice.decoder, kinds
+    def __init__(
+        self,
+        voice: Voice,
+        lexicon: Lexicon,
+        settings: Proposing,
+        kinds: torch.Tensor | None = None,
+        glimpsed: Glimpsed | None = None,
+    ) -> None:
+        self.decoder, self._kinds, self._glimpsed = voice.decoder, kinds, glimpsed
         self._voice, self._lexicon, self._settings = voice, lexicon, settings
         self._meanings = normalize(lexicon.embeddings + settings.grounding * lexicon.sightings)
         self._bonus = torch.empty(0)
 
     def begin(self, z: torch.Tensor) -> torch.Tensor:
-        centre = self._lexicon.centre
-        fit = (z[:, : len(centre)] - centre) @ self._meanings.T  # of several agents' latents side by side, the first
-        fit = (fit - fit.mean(1, keepdim=True)) / fit.std(1, keepdim=True).clamp(min=1e-6)
+        own = z[:, : len(self._lexicon.centre)]  # of several agents' latents side by side, the first
+        fit = self._fit(own)
+        if self._glimpsed:
+            fit = _standardised(fit.lerp(self._fit(self._glimpsed.of(own)).amax(1), self._settings.glimpses))
         self._bonus = self._settings.guidance * (fit - self._lexicon.bars).clamp(min=0)
         return self._nudged(self._voice.begin(z), torch.zeros_like(fit))
 
@@ -130,6 +155,9 @@ class Guided:
         likeness = (embeddings[word] @ embeddings.T).clamp(0, 1) * (spent[:, None] > 0)
         self._bonus = bonus * (1 - likeness) * ~begun
         return self._nudged(self._voice.after(lanes, columns), bonus * (begun & (second > 0)))
+
+    def _fit(self, z: torch.Tensor) -> torch.Tensor:
+        return _standardised((z - self._lexicon.centre) @ self._meanings.T)
 
     def _nudged(self, scores: torch.Tensor, going_on: torch.Tensor) -> torch.Tensor:
         """`going_on` is the bonus of the words whose first token has just been written."""
@@ -146,7 +174,3 @@ class Guided:
         scores = torch.where(free, (rare + extra).log_softmax(1) + rare.logsumexp(1, keepdim=True), scores)
         scores[:, 0] -= self._settings.persistence * (self._bonus * free[self._lexicon.columns[0]]).amax(1)
         return scores.log_softmax(1)
-
-
-def guided(voice: Voice, lexicon: Lexicon, settings: Proposing, kinds: torch.Tensor | None = None) -> Voice:
-    return Guided(voice, lexicon, settings, kinds) if len(lexicon.embeddings) > 1 else voice

@@ -68,9 +68,12 @@ def _resumed(game: Game, rounds: int, folder: Path) -> list[Event]:
             if (asked := getattr(game._settings, group)) == getattr(PRESETS["default"], group):
                 former = asked.model_copy(update=unrecorded | _FORMER_DEFAULT[group])
                 game._settings = game._settings.model_copy(update={group: former})
-    unspelled = game._settings.proposing.model_copy(update={"spelling": False})
-    if then.get("proposing") == unspelled.model_dump(mode="json"):  # a fluent run may lack that setting
-        game._settings = game._settings.model_copy(update={"proposing": unspelled})
+    if isinstance(then.get("proposing"), dict):
+        # No game depends on glimpses, and one that was begun without kinds or spelling goes on without.
+        then["proposing"] = then["proposing"] | {"glimpses": game._settings.proposing.glimpses}
+        off = {aid: False for aid in ("grammar", "spelling") if aid not in then["proposing"]}
+        without = game._settings.proposing.model_copy(update=off)
+        game._settings = game._settings.model_copy(update={"proposing": without})
     now = {"photos": game._images, "agents": list(game._now.agents), **game._settings.model_dump(mode="json")}
     if changed := [name for name in now if then.get(name) != now[name]]:
         raise PolycaptionError(f"{folder}: was begun with other settings ({changed[0]}), so it cannot be resumed")

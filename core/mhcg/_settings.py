@@ -1,6 +1,6 @@
 """The settings of agents and games. docs/mhcg.md says where the defaults differ from the paper, and why."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
@@ -51,11 +51,18 @@ class Proposing(_Settings):
     recall: NonNegativeFloat = 0.5
     """How much the captions that it holds of similar photos count, beside its decoder, in a best caption.
     Proposals do without, or the agents would echo each other and find less."""
+    glimpses: float = Field(default=0.6, ge=0, le=1)
+    """The share of a word's fit that comes from the part of the photo which it fits best, in a best caption.
+    A game does without: its agents learn no more with them, and it would have to hold them all."""
     grammar: bool = Field(default=False, exclude_if=lambda on: not on)
-    """Whether a word that fits may only take the place of one of its kind. It is recorded only when on, so that runs
-    and experiments which lack it resume as they are."""
+    """Whether a word that fits may only take the place of one of its kind. It is recorded only when on."""
     spelling: bool = Field(default=False, exclude_if=lambda on: not on)
     """Whether it joins tokens into a word only as its remembered captions do. Recorded like `grammar`."""
+
+    @property
+    def after_game(self) -> Self:
+        """For best captions. Kinds and spelling keep slips out of what agents learn; afterwards they cost recall."""
+        return self.model_copy(update={"grammar": False, "spelling": False})
 
 
 class Replay(_Settings):
@@ -88,7 +95,7 @@ class GameSettings(_Settings):
     rule: Rule = "mh"
     temperature: PositiveFloat = 1.0
     seed: int = 0
-    proposing: Proposing = Proposing()
+    proposing: Proposing = Proposing(grammar=True, spelling=True)
     learning: Learning = Learning()
     learn_images: bool = False
     teacher: Teacher | None = None
@@ -109,10 +116,10 @@ _TABLE_2 = Learning(
     decoder_replay=Replay(outputs=0.05, captions=0.05),
     encoder_replay=Replay(outputs=0.05, captions=0.05),
 )
-UNAIDED = Proposing(guidance=0, grounding=0, persistence=0, recall=0)
+UNAIDED = Proposing(guidance=0, grounding=0, persistence=0, recall=0, glimpses=0)
 PRESETS = {
     "default": GameSettings(),
-    "fluent": GameSettings(proposing=Proposing(grammar=True, spelling=True)),
+    "fluent": GameSettings(),
     "paper": GameSettings(proposing=UNAIDED, learning=_TABLE_2),
 }
 
