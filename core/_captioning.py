@@ -131,9 +131,10 @@ def _region(box: Sequence[float], scene: Scene, photo: Photo) -> Region:
 
 
 def _agent_captions(agent: Agent, scene: Scene, n: int, generator: torch.Generator) -> list[Caption]:
-    best, z = agent.best_captions([scene.photo]), agent.perceive([scene.photo])
+    ((_, seen),) = agent.look_closely([scene.photo])
+    z = seen.latents
     samples = agent.propose(z.expand(n - 1, -1), [0.7] * (n - 1), Proposing(), generator) if n > 1 else []
-    return [scene.caption(text) for text in best + samples]
+    return [scene.caption(text) for text in agent.describe(z, glimpsed=seen) + samples]
 
 
 def explain(photo: Photo, text: str, *, word: str | None = None) -> np.ndarray:

@@ -131,14 +131,16 @@ class Agent:
         voice = self.voice(settings.model_copy(update={"recall": 0}))
         return sample(voice, z, temperatures, u, settings)
 
-    def describe(self, z: torch.Tensor, settings: Proposing | None = None) -> list[str]:
-        """The agent's best caption for each latent, which has no glimpses."""
-        return best_captions(self.voice(settings or Proposing()), z, self.score)
+    def describe(
+        self, z: torch.Tensor, settings: Proposing | None = None, glimpsed: Glimpsed | None = None
+    ) -> list[str]:
+        """The agent's best caption for each latent."""
+        return best_captions(self.voice(settings or Proposing(), glimpsed=glimpsed), z, self.score)
 
     def best_captions(self, photos: Sequence[Photo], settings: Proposing | None = None) -> list[str]:
         captions = []
         for _, seen in self.look_closely(photos):
-            captions += best_captions(self.voice(settings or Proposing(), glimpsed=seen), seen.latents, self.score)
+            captions += self.describe(seen.latents, settings, seen)
         return captions
 
     @torch.no_grad()
