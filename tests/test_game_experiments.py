@@ -4,8 +4,12 @@ import pytest
 from conftest import KNOWS
 from drawings import drawing
 
+from polycaption.core._methods import ABLATIONS
 from polycaption.core.experiments import _baselines, _games
+from polycaption.core.experiments._journal import Journal
 from polycaption.core.mhcg._agent import Agent
+from polycaption.core.mhcg._settings import GameSettings
+from polycaption.core.mhcg._store import load_agent
 
 COLOURS = [colour for own in KNOWS.values() for colour in own]
 
@@ -68,6 +72,17 @@ def test_the_category_experiment_tunes_apart_reports_all_and_resumes(
     monkeypatch.setattr(Agent, "best_captions", None)
     monkeypatch.setattr(_games, "record", None)
     assert run(*command, "--resume")[:2] == (0, printed)
+
+
+def test_rows_that_need_the_same_game_share_it(agents, photos, tmp_path):
+    journal, pair = Journal(tmp_path / "out", {}, resume=False), tuple(map(load_agent, agents))
+    contest = _baselines.Contest(journal, pair, sorted(photos.iterdir()), 1, GameSettings())
+    rows = contest.game("MHCG", {})
+    for name in ("no-glimpses", "one-judgement"):
+        rows |= contest.game(name, ABLATIONS[name])
+    assert sorted(run.name[:-9] for run in journal.folder("runs").iterdir()) == ["MHCG", "one-judgement"]
+    assert rows["MHCG ann"].key == rows["no-glimpses ann"].key != rows["one-judgement ann"].key
+    assert rows["MHCG ann"].proposing.glimpses > rows["no-glimpses ann"].proposing.glimpses == 0
 
 
 def test_the_dataset_experiment_crosses_agents_and_datasets(run, agents, photos, labelled, tmp_path):

@@ -70,9 +70,12 @@ def relative_time(who: Entrant, baseline: Agent, photos: Sequence[Path], pairs: 
 def played(
     journal: Journal, name: str, photos: Sequence[Path], agents: Sequence[Agent], settings: GameSettings, rounds: int
 ) -> tuple[list[Agent], list[Event]]:
-    """The agents after a game and its events. It is an ordinary run, in the experiment's runs/."""
-    key = [list(map(agent_key, agents)), photos_key(photos), settings.model_dump(mode="json"), rounds]
-    folder = journal.folder("runs") / f"{name}-{fingerprint(key)[:8]}"
+    """The agents after a game and its events. It is an ordinary run, in the experiment's runs/, under the `name` of
+    the first row that needs it. Glimpses play no part in a game, so rows that differ only in those share one."""
+    rules = settings.model_dump(mode="json", exclude={"proposing": {"glimpses"}})
+    key = fingerprint([list(map(agent_key, agents)), photos_key(photos), rules, rounds])[:8]
+    runs = journal.folder("runs")
+    folder = next(runs.glob(f"[!.]*-{key}"), runs / f"{name}-{key}")
     game = Game._between(photos, agents, settings)
     if not (folder / AGENTS).exists():
         deque(record(game, rounds, folder, resume=True), maxlen=0)
