@@ -122,6 +122,11 @@ def embed_closely(name: str, photos: Sequence[Photo]) -> Iterator[tuple[torch.Te
         yield torch.stack(wholes), torch.stack(glimpses)
 
 
+def embed_from_afar(name: str, photos: Sequence[Photo]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """As `embed_closely`, but each photo is its own one glimpse, which costs nothing more."""
+    return ((wholes, wholes[:, None]) for wholes in embed_photos(name, photos).split(_CHUNK))
+
+
 def _ask_cluster(name: str, photos: Sequence[Photo], *, closely: bool) -> None:
     if _cluster.is_joined():
         files = [Path(photo) for photo in photos if not isinstance(photo, Image.Image)]

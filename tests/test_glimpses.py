@@ -53,6 +53,15 @@ def test_best_captions_do_not_depend_on_the_chunks(agents, monkeypatch):
     assert together[0][:3] == ["a red square", "a green square", "a green square"]
 
 
+def test_glimpses_that_count_for_nothing_are_not_made(agents, monkeypatch, tmp_path):
+    monkeypatch.setenv("POLYCAPTION_CACHE", str(tmp_path))
+    monkeypatch.setattr(type(backbone(SIGLIP)), "encode_closely", None)
+    ann, bob = map(load_agent, agents)
+    photos, settings = [drawing(colour, 99) for colour in ("red", "green")], Proposing(glimpses=0)
+    for captioner in (ann, Ensemble(ann, bob)):
+        assert captioner.best_captions(photos, settings) == ["a red square", "a green square"]
+
+
 @pytest.mark.real
 def test_a_small_thing_in_a_corner_gains_from_glimpses():
     samples = {name: read_photo(sample_photos()[name]) for name in ("motorcycle", "cat")}

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from polycaption.core._backbone import embed_closely, embed_photos
+from polycaption.core._backbone import embed_closely, embed_from_afar, embed_photos
 from polycaption.core._device import device, seeded
 from polycaption.core._photos import Photo
 from polycaption.core.mhcg._decoder import TextDecoder
@@ -118,9 +118,12 @@ class Agent:
     def perceive(self, photos: Sequence[Photo]) -> torch.Tensor:
         return self.latents(self.observe(photos))
 
-    def look_closely(self, photos: Sequence[Photo]) -> Iterator[tuple[torch.Tensor, Glimpsed]]:
-        """A few photos at a time: their observations, and their latents with those of their parts."""
-        for observations, glimpses in embed_closely(self.architecture.image_backbone, photos):
+    def look_closely(
+        self, photos: Sequence[Photo], settings: Proposing | None = None
+    ) -> Iterator[tuple[torch.Tensor, Glimpsed]]:
+        """A few photos at a time: their observations, and their latents with those of the parts that count."""
+        embed = embed_closely if (settings or Proposing()).glimpses else embed_from_afar
+        for observations, glimpses in embed(self.architecture.image_backbone, photos):
             yield observations, Glimpsed(self.latents(observations), self.latents(glimpses))
 
     def propose(
@@ -139,7 +142,7 @@ class Agent:
 
     def best_captions(self, photos: Sequence[Photo], settings: Proposing | None = None) -> list[str]:
         captions = []
-        for _, seen in self.look_closely(photos):
+        for _, seen in self.look_closely(photos, settings):
             captions += self.describe(seen.latents, settings, seen)
         return captions
 

@@ -75,7 +75,7 @@ class Ensemble:
     def best_captions(self, photos: Sequence[Photo], settings: Proposing | None = None) -> list[str]:
         (first, second), captions = self._agents, []
         duet = Duet([agent.networks.decoder for agent in self._agents], self._shares, self._temperature)
-        for observations, seen in first.look_closely(photos):
+        for observations, seen in first.look_closely(photos, settings):
             z = torch.cat([seen.latents, second.latents(observations)], 1)
             captions += best_captions(first.voice(settings or Proposing(), duet, seen), z, self._score)
         return captions
