@@ -1,6 +1,7 @@
 """The Results tab: the shipped agents before and after their game, and the experiments' reports."""
 
 import io
+import re
 import threading
 from functools import lru_cache
 from importlib.resources import files
@@ -118,4 +119,9 @@ def _report(path: Path, changed: int) -> list[Markup | tuple[str, str]]:
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration) as error:
         raise PolycaptionError(f"{path}: not the results.json of an experiment ({cause(error)})") from error
     figure = data_uri(Image.open(content), 2000, "png"), rest.partition("]")[0]
-    return [Markup(_MARKDOWN.render(before)), figure, Markup(_MARKDOWN.render(rest.partition("\n")[2]))]
+    return [_html(before), figure, _html(rest.partition("\n")[2])]
+
+
+def _html(markdown: str) -> Markup:
+    """A cell's interval goes under its value, so that all of a table's columns fit a laptop's screen."""
+    return Markup(re.sub(r"(\([-\d.]+, [-\d.]+\))</td>", r"<small>\1</small></td>", _MARKDOWN.render(markdown)))

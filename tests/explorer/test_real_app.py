@@ -39,6 +39,7 @@ def test_a_cold_start_with_a_proxy_set_two_visitors_and_every_tab(visit, monkeyp
         before, after = tab.texts(".fusion tbody tr:first-child td")
         assert ("motorcycle" in before, "motorcycle" in after) == (False, True)
         assert "Table 7" in tab.texts(".report h2")
+        assert tab(".report table").first.evaluate("table => table.scrollWidth - table.clientWidth") == 0
         assert "category" in tab(".report img").get_attribute("alt")
         assert "by round" in tab.click("MHCG: two datasets")(".report img").get_attribute("alt")
         assert "Ablations" in tab.click("MHCG: ablations").texts(".report h2")
