@@ -64,11 +64,10 @@ class Siglip(Backbone):
     def encode_photo(self, reduced: Image.Image) -> torch.Tensor:
         return self.pool(self.patches(reduced))
 
-    @torch.no_grad()
     def encode_closely(self, reduced: Image.Image) -> tuple[torch.Tensor, torch.Tensor]:
         """As in HBoP, a part is seen through its patches of the whole photo, so the tower runs once."""
         patches = self.patches(reduced)
-        return self.pool(patches), normalize(self._model.vision_model.head(windows(patches))).cpu()
+        return self.pool(patches), self._pooled(windows(patches))
 
     def pixels(self, photo: Image.Image) -> torch.Tensor:
         """The photo tower's input, (1, 3, side, side)."""
@@ -81,15 +80,18 @@ class Siglip(Backbone):
         tower = self._model.vision_model
         return tower.post_layernorm(tower.encoder(tower.embeddings(self.pixels(photo))).last_hidden_state)[0]
 
-    @torch.no_grad()
     def pool(self, patches: torch.Tensor) -> torch.Tensor:
         """The embedding of all of a photo's `patches`, or of some."""
-        return normalize(self._model.vision_model.head(patches[None]))[0].cpu()
+        return self._pooled(patches[None])[0]
 
-    @torch.no_grad()
     def pool_each(self, patches: torch.Tensor) -> torch.Tensor:
         """An embedding for each of the `patches` alone."""
-        return normalize(self._model.vision_model.head(patches[:, None])).cpu()
+        return self._pooled(patches[:, None])
+
+    @torch.no_grad()
+    def _pooled(self, groups: torch.Tensor) -> torch.Tensor:
+        """An embedding for each of the `groups` (groups, patches in each, dim)."""
+        return normalize(self._model.vision_model.head(groups)).cpu()
 
 
 def windows(patches: torch.Tensor) -> torch.Tensor:
