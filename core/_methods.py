@@ -23,6 +23,7 @@ ABLATIONS: dict[str, dict[str, object]] = {
     "no-persistence": {"proposing": {"persistence": 0}},
     "no-glimpses": {"proposing": {"glimpses": 0}},
     "no-grammar": {"proposing": {"grammar": False, "spelling": False}},
+    "no-pointing": {"pointing": False},
     "whole-change": {"learning": {"kept": 1}},
     "no-recall": {"proposing": {"recall": 0}},
     "no-replay": {"learning": {"decoder_replay": {"outputs": 0, "captions": 0}}},

@@ -12,6 +12,8 @@ from hypothesis import settings
 from polycaption.cli import main
 from polycaption.core.hbop import _scene
 from polycaption.core.hbop._hierarchy import Region
+from polycaption.core.mhcg import _pointing
+from polycaption.core.mhcg._store import load_agent, save_agent
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -62,6 +64,16 @@ def agents(workshop):
             flags = ["--images", workshop, "--captions", workshop / f"{name}.json", "--out", workshop / name]
             assert main(["pretrain", "--epochs", "100", "--full-text-tower", *map(str, flags)]) == 0
     return [workshop / name for name in KNOWS]
+
+
+@pytest.fixture
+def pointers(agents, monkeypatch, tmp_path):
+    """Those agents, each with a word that it never says, and will point at any region for."""
+    monkeypatch.setattr(_pointing, "_BAR", -10)
+    for folder, word in zip(agents, ("cat", "dog"), strict=True):
+        (agent := load_agent(folder)).networks.decoder.add_words([word])
+        save_agent(agent, tmp_path / "pointers" / folder.name)
+    return [tmp_path / "pointers" / folder.name for folder in agents]
 
 
 @pytest.fixture

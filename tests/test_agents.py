@@ -130,7 +130,7 @@ def edit(**changes):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (edit(version=3), r"agent\.json: has format version 3; upgrade"),
+        (edit(version=4), r"agent\.json: has format version 4; upgrade"),
         (edit(format="other"), r"agent\.json: not an agent \(format"),
         (edit(memory_captions=["one"]), r"weights\.safetensors: does not belong"),
         (lambda folder: (folder / "agent.json").write_text("{"), r"agent\.json: not valid JSON"),

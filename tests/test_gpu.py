@@ -145,6 +145,20 @@ def test_games(both, photos, agents, options):
     assert_same_events(*both(two_rounds))
 
 
+def test_pointing(both, photos, pointers, tmp_path):
+    folders = iter([tmp_path / "first", tmp_path / "second"])
+
+    def names():
+        (game := Game(photos, pointers, rule="always")).play_round()
+        game.save_agents(out := next(folders))
+        bob = load_agent(out / "bob")
+        return bob.names.counts, bob.lexicon.sightings.cpu().tolist()
+
+    (counts, sightings), (gpu_counts, gpu_sightings) = both(names)
+    assert gpu_counts == counts
+    np.testing.assert_allclose(gpu_sightings, sightings, atol=0.02)
+
+
 def test_a_listeners_reasons(both, photos, agents):
     def reasons():
         (game := Game(photos, agents)).step()

@@ -28,7 +28,8 @@ def guided(bar=-0.5, grounding=0, persistence=0, kinds=None, glimpsed=None):
     embeddings = torch.tensor([[1, 0, 0], [0.999, 0.04, 0], [0, 1, 0], [0, 0, 1.0]])
     sightings = torch.tensor([[0, 0, 0], [0, 0, 0], [0, 0, 0], [0, 1.0, 0]])
     columns = torch.tensor([[2, 3, 4, 5], [0, 0, 0, 6]])
-    lexicon = Lexicon(embeddings, sightings, torch.zeros(3), torch.full((4,), bar), columns, torch.arange(7) > 1)
+    bars, free = torch.full((4,), bar), torch.arange(7) > 1
+    lexicon = Lexicon(tuple("abcd"), embeddings, sightings, torch.zeros(3), bars, columns, free)
     return Guided(Flat(), lexicon, Proposing(grounding=grounding, persistence=persistence), kinds, glimpsed)
 
 

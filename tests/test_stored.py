@@ -22,10 +22,13 @@ from polycaption.viz.game._match import Replay
 STORED = Path(__file__).with_name("stored")
 
 
-@pytest.mark.parametrize("name", ["agent-1", "agent-2"])
+@pytest.mark.parametrize("name", ["agent-1", "agent-2", "agent-3"])
 def test_agents(name, photos):
     agent, stored = load_agent(STORED / name), load_file(STORED / name / "weights.safetensors")
     loaded = network_tensors(agent.networks) | {"memory.latents": agent.memory.latents}
+    if name == "agent-3":
+        assert agent.names.counts == {"blue": 1, "red": 2}
+        loaded["names.looks"] = agent.names.looks
     assert all(torch.equal(loaded[key], tensor.to(loaded[key].dtype)) for key, tensor in stored.items())
     assert agent.memory.captions == ("a red square", "a blue square")
     assert Game(photos, [STORED / name] * 2, learn_images=True).play_round()[-1].round == 1
@@ -51,6 +54,7 @@ def test_a_run_goes_on_with_the_settings_that_it_began_with(photos, tmp_path, mo
     assert [summary.round for summary in record(game, 2, out, resume=True)] == [2]
     proposing, learning = game._settings.proposing, game._settings.learning
     assert (proposing.persistence, proposing.recall, learning.epochs, learning.kept) == (0, 1, 2, 1)
+    assert not game._settings.pointing
 
 
 @pytest.mark.parametrize("name", ["captions-1.jsonl", "captions-1.csv", "captions-1.json"])
@@ -83,6 +87,14 @@ def test_an_agent_with_other_sizes_is_refused(tmp_path, change, message):
     path = shutil.copytree(STORED / "agent-2", tmp_path / "agent") / "agent.json"
     manifest = json.loads(path.read_text())
     path.write_text(json.dumps(manifest | {"architecture": manifest["architecture"] | change}))
+    with pytest.raises(PolycaptionError, match=message):
+        load_agent(path.parent)
+
+
+@pytest.mark.parametrize(("names", "message"), [({"red": 2}, "names.looks differs"), ({"red": 0}, "names.red")])
+def test_an_agent_with_other_names_is_refused(tmp_path, names, message):
+    path = shutil.copytree(STORED / "agent-3", tmp_path / "agent") / "agent.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"names": names}))
     with pytest.raises(PolycaptionError, match=message):
         load_agent(path.parent)
 

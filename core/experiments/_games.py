@@ -38,7 +38,7 @@ def entrant(agent: Agent, settings: GameSettings) -> Entrant:
 
 def agent_key(agent: Agent) -> str:
     digest = hashlib.sha256(repr(agent.memory.captions).encode())
-    for tensor in network_tensors(agent.networks).values():
+    for tensor in [*network_tensors(agent.networks).values(), *([agent.names.totals] if agent.names else [])]:
         digest.update(tensor.cpu().numpy().tobytes())
     return digest.hexdigest()
 

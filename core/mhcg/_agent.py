@@ -15,6 +15,7 @@ from polycaption.core._photos import Photo
 from polycaption.core.mhcg._decoder import TextDecoder
 from polycaption.core.mhcg._kinds import kinds_of
 from polycaption.core.mhcg._lexicon import Glimpsed, Guided, Lexicon, lexicon_of
+from polycaption.core.mhcg._names import Names
 from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._recall import Recalling, Recollections, recollections_of
 from polycaption.core.mhcg._settings import Architecture, Proposing
@@ -64,6 +65,8 @@ class Agent:
     """What it last learned from. That joins the buffer when the agent is saved."""
     encoded: dict[str, torch.Tensor] = field(default_factory=dict, repr=False)
     """The text tower's embedding of each caption so far. In a game, agents with one tower share it."""
+    names: Names | None = field(default=None, repr=False)
+    """What it holds of the regions that were pointed at in its games."""
 
     @property
     def own_captions(self) -> tuple[str, ...]:
@@ -79,7 +82,7 @@ class Agent:
     def lexicon(self) -> Lexicon:
         own, heard = self.own_captions, self._from_games
         latents, tower = torch.cat([self.memory.latents[: len(own)], heard.latents]), self.architecture.text_backbone
-        return lexicon_of(latents, own + heard.captions, len(own), self.networks.decoder, tower)
+        return lexicon_of(latents, own + heard.captions, len(own), self.networks.decoder, tower, self.names)
 
     @cached_property
     def kinds(self) -> torch.Tensor:
@@ -109,6 +112,10 @@ class Agent:
     def observe(self, photos: Sequence[Photo]) -> torch.Tensor:
         """The observations o (photos, dim): the frozen backbone's embeddings."""
         return embed_photos(self.architecture.image_backbone, photos)
+
+    def observe_closely(self, photos: Sequence[Photo]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        """A few photos at a time: their observations, and those of their parts."""
+        return embed_closely(self.architecture.image_backbone, photos)
 
     @torch.no_grad()
     def latents(self, observations: torch.Tensor) -> torch.Tensor:

@@ -26,8 +26,10 @@ def _pooled(first: Agent, second: Agent) -> tuple[Agent, Agent]:
         raise PolycaptionError(f"{first.name} and {second.name} differ in architecture, so only a game can fuse them")
     memories = first.memory, second.memory
     memory = Memory(torch.cat([m.latents for m in memories]), tuple(c for m in memories for c in m.captions))
+    names = first.names.joined(second.names) if first.names else second.names
     one, other = (
-        dataclasses.replace(a, networks=copy_sharing_frozen(a.networks), memory=memory) for a in (first, second)
+        dataclasses.replace(a, networks=copy_sharing_frozen(a.networks), memory=memory, names=names)
+        for a in (first, second)
     )
     one.networks.decoder.add_tokens(set(other.networks.decoder.vocabulary.tolist()))
     other.networks.decoder.vocabulary = one.networks.decoder.vocabulary

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -11,6 +11,7 @@ from typing import Self
 
 import torch
 
+from polycaption.core import _processes
 from polycaption.core._device import seeded
 from polycaption.core._errors import PolycaptionError
 from polycaption.core._photos import Location, find_photos
@@ -20,6 +21,7 @@ from polycaption.core.mhcg._agent import Agent
 from polycaption.core.mhcg._events import Event, Judgement, Learned, RoundSummary, Start
 from polycaption.core.mhcg._learning import learn, learn_to_see
 from polycaption.core.mhcg._listener import Listener
+from polycaption.core.mhcg._pointing import Sight, after_pointing, sight_of
 from polycaption.core.mhcg._position import Position
 from polycaption.core.mhcg._settings import GameSettings, Preset, Rule, Teacher, game_settings
 from polycaption.core.mhcg._store import load_agent, save_agent
@@ -70,6 +72,7 @@ class Game:
         self._settings, self._images = settings, tuple(map(str, images))
         self._now = Position(_seated(agents, settings.teacher), seeded(settings.seed))
         self._observations: dict[str, torch.Tensor] = {}
+        self._sights: dict[str, Sight] = {}
         self._z: dict[str, torch.Tensor] = {}
         self._verdicts: dict[str, list[bool]] = {}
         self._joint: dict[str, float] = {}
@@ -113,9 +116,29 @@ class Game:
         return {name: dict(zip(self._images, held, strict=True)) for name, held in self._now.held.items()}
 
     def save_agents(self, folder: Location) -> None:
-        """Write each agent, with what it has learned so far, to `folder`/NAME."""
-        for name, agent in self._now.agents.items():
-            save_agent(agent, Path(folder) / name)
+        """Write each agent, with what it has learned so far, to `folder`/NAME.
+
+        After a round, they first name regions of the photos for each other. The game itself is not changed by that.
+        """
+        self._save(self._now.agents, Path(folder))
+
+    def _save(self, agents: Mapping[str, Agent], folder: Path) -> None:
+        """Its `agents` as they were at any moment."""
+        if self._will_point and all(agent.held for agent in agents.values()):
+            agents = after_pointing(agents, self._glimpse(), self._settings)
+        for name, agent in agents.items():
+            save_agent(agent, folder / name)
+
+    @property
+    def _will_point(self) -> bool:
+        return self._settings.pointing and len(self._now.agents) > 1 and _processes.is_first()
+
+    def _glimpse(self) -> dict[str, Sight]:
+        """By agent."""
+        for agent in self._now.agents.values():
+            if (backbone := agent.architecture.image_backbone) not in self._sights:
+                self._sights[backbone] = sight_of(agent, self._images)
+        return {name: self._sights[agent.architecture.image_backbone] for name, agent in self._now.agents.items()}
 
     def _listeners(self) -> dict[str, Listener]:
         """As they are now, once the game has started."""
@@ -149,6 +172,8 @@ class Game:
 
     def _perceive(self) -> None:
         """Lines 4 to 7. A photo goes through each frozen backbone once a game."""
+        if self._will_point:
+            self._glimpse()  # first, since that pass gives the whole photos' embeddings too
         for name, agent in self._now.agents.items():
             if (backbone := agent.architecture.image_backbone) not in self._observations:
                 self._observations[backbone] = agent.observe(self._images)

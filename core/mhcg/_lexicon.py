@@ -16,6 +16,7 @@ from torch.nn.functional import normalize
 
 from polycaption.core._hub import model_source
 from polycaption.core.mhcg._decoder import TextDecoder
+from polycaption.core.mhcg._names import Names, unseen
 from polycaption.core.mhcg._settings import Proposing
 from polycaption.core.mhcg._speaking import Voice
 from polycaption.core.mhcg._text_tower import embed_captions
@@ -24,7 +25,7 @@ _COMMON = 0.04  # a token in this share of the captions is grammar, or as good a
 # A word is favoured once its fit is so many standard deviations above the others'. A caption has room for one or two
 # things, and a word that was hardly heard is often a slip of sampling, so it must fit better to take that room.
 _BAR, _NEW_BAR = 1.25, 2.25
-_FAMILIAR = 3  # a word is new until it is in so many of the captions from games
+_FAMILIAR = 3  # a word is new until it is in so many of the captions from games, however many regions it names
 _LONGEST_ENDING = 2  # letters: "s" and "er" can stand after a space too, but are no words
 _RIDGE = 1.2  # a photo, on latents of unit variance
 _TINY = 1e-30  # the probability of a kind without tokens
@@ -32,6 +33,7 @@ _TINY = 1e-30  # the probability of a kind without tokens
 
 @dataclass(frozen=True)
 class Lexicon:
+    words: tuple[str, ...]
     embeddings: torch.Tensor
     """(words, dim): by the text tower, less their mean, of unit length."""
     sightings: torch.Tensor
@@ -46,25 +48,33 @@ class Lexicon:
     """(vocabulary,): the tokens that are not common."""
 
 
-def lexicon_of(latents: torch.Tensor, captions: Sequence[str], own: int, decoder: TextDecoder, tower: str) -> Lexicon:
+def lexicon_of(
+    latents: torch.Tensor,
+    captions: Sequence[str],
+    own: int,
+    decoder: TextDecoder,
+    tower: str,
+    names: Names | None = None,
+) -> Lexicon:
     """Of all that an agent remembers. The first `own` captions are from before any game."""
+    names = names or unseen([], latents.shape[1])
     heard = Counter(word for caption in captions[own:] for word in _words([caption]))
     familiar = _words(captions[:own]) | {word for word, times in heard.items() if times >= _FAMILIAR}
     column = {token: place for place, token in enumerate(decoder.vocabulary.tolist())}
-    spellings = {word: decoder.token_ids(word) for word in sorted(_words(captions))}
+    spellings = {word: decoder.token_ids(word) for word in sorted(_words(captions).union(names.words))}
     spellings = {word: tokens for word, tokens in spellings.items() if tokens and column.keys() >= set(tokens)}
     columns = _columns(list(spellings.values()), column, decoder)
     uses = Counter(token for caption in captions for token in set(decoder.token_ids(caption)))
     embeddings = _embedded(tower, tuple(spellings), model_source()) if spellings else latents[:0]
     parts = (
         normalize(embeddings - embeddings.mean(0)),
-        _sightings(latents.cpu(), captions, list(spellings)),
+        _sightings(latents.cpu(), captions, list(spellings), names),
         latents.mean(0),
         torch.tensor([_BAR if word in familiar else _NEW_BAR for word in spellings]),
         torch.tensor(columns).view(-1, 2).T,
         torch.tensor([bool(place) and uses[token] < _COMMON * len(captions) for token, place in column.items()]),
     )
-    return Lexicon(*(part.to(decoder.vocabulary.device) for part in parts))
+    return Lexicon(tuple(spellings), *(part.to(decoder.vocabulary.device) for part in parts))
 
 
 def _columns(spellings: list[list[int]], column: dict[int, int], decoder: TextDecoder) -> list[list[int]]:
@@ -87,19 +97,28 @@ def _words(captions: Sequence[str]) -> set[str]:
     return {word.strip(string.punctuation) for caption in captions for word in caption.split()} - {""}
 
 
-def _sightings(latents: torch.Tensor, captions: Sequence[str], words: list[str]) -> torch.Tensor:
-    """Ridge regression from a latent to whether its caption has the word."""
+def _sightings(latents: torch.Tensor, captions: Sequence[str], words: list[str], names: Names) -> torch.Tensor:
+    """Ridge regression from a latent to whether its caption has the word. A named region counts as a photo."""
     place, said = {word: i for i, word in enumerate(words)}, torch.zeros(len(captions), len(words))
     for row, caption in zip(said, captions, strict=True):
         row[[place[word] for word in _words([caption]) if word in place]] = 1
-    x = latents - latents.mean(0)
-    scatter = x.T @ x + _RIDGE * len(x) * torch.eye(x.shape[1])
-    return normalize(torch.linalg.solve(scatter, x.T @ (said - said.mean(0))).T, eps=1e-6)
+    x, totals = latents - latents.mean(0), names.totals.cpu()
+    ridge = _RIDGE * (len(x) + sum(names.counts.values()))
+    scatter = x.T @ x + totals.T @ names.looks.cpu() + ridge * torch.eye(x.shape[1])
+    together = x.T @ (said - said.mean(0))
+    for word, total in zip(names.words, totals, strict=True):
+        if word in place:
+            together[:, place[word]] += total
+    return normalize(torch.linalg.solve(scatter, together).T, eps=1e-6)
+
+
+def prompt(word: str) -> str:
+    return f"a photo of a {word}"
 
 
 @lru_cache(maxsize=8)
 def _embedded(tower: str, words: tuple[str, ...], source: object) -> torch.Tensor:
-    return embed_captions(tower, [f"a photo of a {word}" for word in words])
+    return embed_captions(tower, list(map(prompt, words)))
 
 
 class Glimpsed(NamedTuple):
@@ -113,7 +132,7 @@ class Glimpsed(NamedTuple):
         return self.glimpses[(z[:, None] == self.latents).all(2).int().argmax(1)]
 
 
-def _standardised(fit: torch.Tensor) -> torch.Tensor:
+def standardised(fit: torch.Tensor) -> torch.Tensor:
     return (fit - fit.mean(-1, keepdim=True)) / fit.std(-1, keepdim=True).clamp(min=1e-6)
 
 
@@ -144,7 +163,7 @@ class Guided:
         own = z[:, : len(self._lexicon.centre)]  # of several agents' latents side by side, the first
         fit = self._fit(own)
         if self._glimpsed:
-            fit = _standardised(fit.lerp(self._fit(self._glimpsed.of(own)).amax(1), self._settings.glimpses))
+            fit = standardised(fit.lerp(self._fit(self._glimpsed.of(own)).amax(1), self._settings.glimpses))
         self._bonus = self._settings.guidance * (fit - self._lexicon.bars).clamp(min=0)
         return self._nudged(self._voice.begin(z), torch.zeros_like(fit))
 
@@ -157,7 +176,7 @@ class Guided:
         return self._nudged(self._voice.after(lanes, columns), bonus * (begun & (second > 0)))
 
     def _fit(self, z: torch.Tensor) -> torch.Tensor:
-        return _standardised((z - self._lexicon.centre) @ self._meanings.T)
+        return standardised((z - self._lexicon.centre) @ self._meanings.T)
 
     def _nudged(self, scores: torch.Tensor, going_on: torch.Tensor) -> torch.Tensor:
         """`going_on` is the bonus of the words whose first token has just been written."""

@@ -74,6 +74,8 @@ def _resumed(game: Game, rounds: int, folder: Path) -> list[Event]:
         off = {aid: False for aid in ("grammar", "spelling") if aid not in then["proposing"]}
         without = game._settings.proposing.model_copy(update=off)
         game._settings = game._settings.model_copy(update={"proposing": without})
+    if "pointing" not in then:
+        then["pointing"], game._settings = False, game._settings.model_copy(update={"pointing": False})
     now = {"photos": game._images, "agents": list(game._now.agents), **game._settings.model_dump(mode="json")}
     if changed := [name for name in now if then.get(name) != now[name]]:
         raise PolycaptionError(f"{folder}: was begun with other settings ({changed[0]}), so it cannot be resumed")

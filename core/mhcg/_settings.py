@@ -53,7 +53,7 @@ class Proposing(_Settings):
     Proposals do without, or the agents would echo each other and find less."""
     glimpses: float = Field(default=0.6, ge=0, le=1)
     """The share of a word's fit that comes from the part of the photo which it fits best, in a best caption.
-    A game does without: its agents learn no more with them, and it would have to hold them all."""
+    Proposals do without: agents learn no more with them, and a game would have to hold them all."""
     grammar: bool = Field(default=False, exclude_if=lambda on: not on)
     """Whether a word that fits may only take the place of one of its kind. It is recorded only when on."""
     spelling: bool = Field(default=False, exclude_if=lambda on: not on)
@@ -99,6 +99,8 @@ class GameSettings(_Settings):
     learning: Learning = Learning()
     learn_images: bool = False
     teacher: Teacher | None = None
+    pointing: bool = True
+    """Whether the agents name regions for each other before they are saved."""
 
 
 _TABLE_2 = Learning(
@@ -120,7 +122,7 @@ UNAIDED = Proposing(guidance=0, grounding=0, persistence=0, recall=0, glimpses=0
 PRESETS = {
     "default": GameSettings(),
     "fluent": GameSettings(),
-    "paper": GameSettings(proposing=UNAIDED, learning=_TABLE_2),
+    "paper": GameSettings(proposing=UNAIDED, learning=_TABLE_2, pointing=False),
 }
 
 

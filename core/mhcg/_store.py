@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from pydantic import BaseModel, Field, NonNegativeInt
@@ -14,11 +14,12 @@ from polycaption.core._errors import PolycaptionError, cause
 from polycaption.core._files import checked, read_json, require_unused, staged
 from polycaption.core._photos import Location
 from polycaption.core.mhcg._agent import Agent, Memory, Networks
+from polycaption.core.mhcg._names import Names
 from polycaption.core.mhcg._settings import Architecture
 from polycaption.core.mhcg._training import own_weights
 
-_FORMAT, _VERSION = "polycaption-agent", 2
-_LATENTS, _VOCABULARY = "memory.latents", "decoder.vocabulary"
+_FORMAT, _VERSION = "polycaption-agent", 3
+_LATENTS, _LOOKS, _VOCABULARY = "memory.latents", "names.looks", "decoder.vocabulary"
 _MOST_REMEMBERED = 5000  # as in the authors' code
 _SHIPPED = Path(str(files("polycaption.checkpoints")))
 
@@ -33,6 +34,7 @@ class _Manifest(_Header):
     history: tuple[dict[str, Any], ...]
     memory_captions: tuple[str, ...] = Field(min_length=1)
     memory_heard: NonNegativeInt = 0
+    names: dict[str, Annotated[int, Field(gt=0, le=2**24)]] = {}
 
 
 def shipped_agents() -> list[str]:
@@ -43,9 +45,9 @@ def load_agent(agent: Location) -> Agent:
     """A shipped agent by its name, or the one in a folder, named after the folder."""
     folder, manifest = _manifest(agent)
     networks = Networks(manifest.architecture)
-    latents = _load_weights(folder / "weights.safetensors", networks, manifest)
+    latents, names = _load_weights(folder / "weights.safetensors", networks, manifest)
     memory = Memory(latents, manifest.memory_captions, manifest.memory_heard)
-    return Agent(folder.resolve().name, manifest.architecture, networks, memory, manifest.history)
+    return Agent(folder.resolve().name, manifest.architecture, networks, memory, manifest.history, names=names)
 
 
 def architecture_of(agent: Location) -> Architecture:
@@ -65,8 +67,8 @@ def _manifest(agent: Location) -> tuple[Path, _Manifest]:
     return folder, checked(content, _Manifest, path, "an agent")
 
 
-def _load_weights(path: Path, networks: Networks, manifest: _Manifest) -> torch.Tensor:
-    """Fill `networks` from the file, and return the buffer's latents."""
+def _load_weights(path: Path, networks: Networks, manifest: _Manifest) -> tuple[torch.Tensor, Names | None]:
+    """Fill `networks` from the file, and return the buffer's latents and the names."""
     try:
         stored = load_file(path)
     except (OSError, SafetensorError) as error:
@@ -74,9 +76,14 @@ def _load_weights(path: Path, networks: Networks, manifest: _Manifest) -> torch.
     if manifest.version == 1:  # which had no image decoder. Latents are close to observations, so a plain one fits.
         networks.image_decoder.start(seeded(0))
         stored |= networks.image_decoder.state_dict(prefix="image_decoder.")
+
+    def rows(name: str, count: int) -> torch.Tensor:
+        return _like(stored, name, (count, manifest.architecture.dim)).float().to(device())
+
     try:
         fill(networks, stored)
-        return _like(stored, _LATENTS, (len(manifest.memory_captions), manifest.architecture.dim)).float().to(device())
+        names = Names(manifest.names, rows(_LOOKS, len(manifest.names))) if manifest.names else None
+        return rows(_LATENTS, len(manifest.memory_captions)), names
     except LookupError as error:
         raise PolycaptionError(f"{path}: does not belong to the agent.json beside it ({cause(error)})") from error
 
@@ -112,10 +119,12 @@ def save_agent(agent: Agent, folder: Location) -> None:
         history=agent.history,
         memory_captions=memory.captions,
         memory_heard=memory.heard,
+        names=agent.names.counts if agent.names else {},
     )
+    looks = {_LOOKS: agent.names.looks} if agent.names else {}
     tensors = {
         name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
-        for name, tensor in {**network_tensors(agent.networks), _LATENTS: memory.latents}.items()
+        for name, tensor in {**network_tensors(agent.networks), _LATENTS: memory.latents, **looks}.items()
     }
     with staged(folder) as scratch:
         scratch.mkdir()

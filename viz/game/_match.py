@@ -18,7 +18,6 @@ from polycaption.core.mhcg._game import Game
 from polycaption.core.mhcg._listener import Listener
 from polycaption.core.mhcg._run import AGENTS, EVENTS, event_lines, read_events
 from polycaption.core.mhcg._settings import Preset, Rule
-from polycaption.core.mhcg._store import save_agent
 from polycaption.viz._html import photo_uri
 from polycaption.viz.game._record import Record
 
@@ -119,6 +118,7 @@ class Live(Match):
     def packed(self, upto: int) -> bytes:
         """A run as `polycaption play` writes it, to that frame, with small copies of its photos."""
         assert self.record
+        assert self._game
         record, content = self.record, io.BytesIO()
         names = {image: f"photos/{i + 1}-{Path(image).stem}.jpg" for image, i in record.photo_of.items()}
         events: list[Event] = [dataclasses.replace(record.start, images=tuple(names.values()))]
@@ -133,8 +133,7 @@ class Live(Match):
             for image, name in names.items():
                 with archive.open(name, "w") as file:
                     read_small(image, 640)[0].save(file, "JPEG", quality=90)
-            for name, agent in self.agents.items():
-                save_agent(agent, Path(scratch, AGENTS, name))
+            self._game._save(self.agents, Path(scratch, AGENTS))
             for path in Path(scratch).glob("*/*/*"):
                 archive.write(path, path.relative_to(scratch))
         return content.getvalue()
