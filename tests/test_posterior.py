@@ -37,7 +37,7 @@ class Exact(Agent):
 
 def held_shares(rule):
     architecture = Architecture(image_backbone="", text_backbone="", language_model="", dim=1)
-    settings = GameSettings(rule=rule, proposing=Proposing(temperatures=(1.0,) * JUDGEMENTS))
+    settings = GameSettings(rule=rule, proposing=Proposing(temperatures=(1.0,) * JUDGEMENTS), pointing=False)
     game = Game._between(range(PHOTOS), [Exact(name, architecture, None, None) for name in "ab"], settings)
     list(islice(game.events(), 1 + 2 * PHOTOS * JUDGEMENTS))
     return {name: [Counter(held.values())[c] / PHOTOS for c in CAPTIONS] for name, held in game.captions.items()}
