@@ -113,10 +113,6 @@ class Agent:
         """The observations o (photos, dim): the frozen backbone's embeddings."""
         return embed_photos(self.architecture.image_backbone, photos)
 
-    def observe_closely(self, photos: Sequence[Photo]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        """A few photos at a time: their observations, and those of their parts."""
-        return embed_closely(self.architecture.image_backbone, photos)
-
     @torch.no_grad()
     def latents(self, observations: torch.Tensor) -> torch.Tensor:
         """Equation 1: the latents z (photos, dim), as the mean of q(z | o; psi)."""

@@ -6,7 +6,7 @@ accepted caption is enough to put a word to use. The photos that a word was said
 
 import string
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +15,7 @@ import torch
 from torch.nn.functional import normalize
 
 from polycaption.core._hub import model_source
+from polycaption.core._siglip_nouns import prompt
 from polycaption.core.mhcg._decoder import TextDecoder
 from polycaption.core.mhcg._names import Names, unseen
 from polycaption.core.mhcg._settings import Proposing
@@ -46,6 +47,11 @@ class Lexicon:
     """(2, words): each word's first token in the vocabulary, and its second or 0."""
     free: torch.Tensor
     """(vocabulary,): the tokens that are not common."""
+
+    def fitter(self, grounding: float) -> Callable[[torch.Tensor], torch.Tensor]:
+        """From latents (..., dim) to how well each word fits them, in standard deviations above the words' mean."""
+        meanings = normalize(self.embeddings + grounding * self.sightings)
+        return lambda z: _standardised((z - self.centre) @ meanings.T)
 
 
 def lexicon_of(
@@ -112,10 +118,6 @@ def _sightings(latents: torch.Tensor, captions: Sequence[str], words: list[str],
     return normalize(torch.linalg.solve(scatter, together).T, eps=1e-6)
 
 
-def prompt(word: str) -> str:
-    return f"a photo of a {word}"
-
-
 @lru_cache(maxsize=8)
 def _embedded(tower: str, words: tuple[str, ...], source: object) -> torch.Tensor:
     return embed_captions(tower, list(map(prompt, words)))
@@ -132,7 +134,7 @@ class Glimpsed(NamedTuple):
         return self.glimpses[(z[:, None] == self.latents).all(2).int().argmax(1)]
 
 
-def standardised(fit: torch.Tensor) -> torch.Tensor:
+def _standardised(fit: torch.Tensor) -> torch.Tensor:
     return (fit - fit.mean(-1, keepdim=True)) / fit.std(-1, keepdim=True).clamp(min=1e-6)
 
 
@@ -156,14 +158,14 @@ class Guided:
     ) -> None:
         self.decoder, self._kinds, self._glimpsed = voice.decoder, kinds, glimpsed
         self._voice, self._lexicon, self._settings = voice, lexicon, settings
-        self._meanings = normalize(lexicon.embeddings + settings.grounding * lexicon.sightings)
+        self._fit = lexicon.fitter(settings.grounding)
         self._bonus = torch.empty(0)
 
     def begin(self, z: torch.Tensor) -> torch.Tensor:
         own = z[:, : len(self._lexicon.centre)]  # of several agents' latents side by side, the first
         fit = self._fit(own)
         if self._glimpsed:
-            fit = standardised(fit.lerp(self._fit(self._glimpsed.of(own)).amax(1), self._settings.glimpses))
+            fit = _standardised(fit.lerp(self._fit(self._glimpsed.of(own)).amax(1), self._settings.glimpses))
         self._bonus = self._settings.guidance * (fit - self._lexicon.bars).clamp(min=0)
         return self._nudged(self._voice.begin(z), torch.zeros_like(fit))
 
@@ -174,9 +176,6 @@ class Guided:
         likeness = (embeddings[word] @ embeddings.T).clamp(0, 1) * (spent[:, None] > 0)
         self._bonus = bonus * (1 - likeness) * ~begun
         return self._nudged(self._voice.after(lanes, columns), bonus * (begun & (second > 0)))
-
-    def _fit(self, z: torch.Tensor) -> torch.Tensor:
-        return standardised((z - self._lexicon.centre) @ self._meanings.T)
 
     def _nudged(self, scores: torch.Tensor, going_on: torch.Tensor) -> torch.Tensor:
         """`going_on` is the bonus of the words whose first token has just been written."""

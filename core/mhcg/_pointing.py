@@ -10,15 +10,15 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
-from torch.nn.functional import normalize
 
+from polycaption.core._backbone import embed_closely
 from polycaption.core._device import seeded
 from polycaption.core._hub import copy_sharing_frozen
 from polycaption.core._photos import Photo
 from polycaption.core._progress import track
+from polycaption.core._siglip_nouns import prompt
 from polycaption.core.mhcg._acceptance import judge
 from polycaption.core.mhcg._agent import Agent
-from polycaption.core.mhcg._lexicon import prompt, standardised
 from polycaption.core.mhcg._names import Names, names_of, unseen
 from polycaption.core.mhcg._settings import GameSettings
 
@@ -55,7 +55,7 @@ class _View(NamedTuple):
 def sight_of(agent: Agent, photos: Sequence[Photo]) -> Sight:
     """Of at most `_MOST_PHOTOS`, evenly spaced."""
     count = min(len(photos), _MOST_PHOTOS)
-    chunks = agent.observe_closely([photos[i * len(photos) // count] for i in range(count)])
+    chunks = embed_closely(agent.architecture.image_backbone, [photos[i * len(photos) // count] for i in range(count)])
     wholes, glimpses = zip(*((whole, parts.half()) for whole, parts in chunks), strict=True)
     return Sight(torch.cat(wholes), torch.cat(glimpses))
 
@@ -87,16 +87,12 @@ def after_pointing(
 
 def _view(agent: Agent, sight: Sight, settings: GameSettings) -> _View:
     lexicon = _taught(agent, unseen(_unused_words(agent), agent.architecture.dim)).lexicon
-    meanings = normalize(lexicon.embeddings + settings.proposing.grounding * lexicon.sightings)
-    common = ~lexicon.free[lexicon.columns[0]]
-
-    def fit(observations: torch.Tensor) -> torch.Tensor:
-        return standardised((agent.latents(observations.float()) - lexicon.centre) @ meanings.T)
-
+    fit, common = lexicon.fitter(settings.proposing.grounding), ~lexicon.free[lexicon.columns[0]]
     gains, words = [], []
     for wholes, glimpses in zip(sight.wholes.split(_CHUNK), sight.glimpses.split(_CHUNK), strict=True):
-        fits, best = fit(glimpses).masked_fill(common, -torch.inf).topk(min(_CANDIDATES, len(meanings)))
-        of_the_whole = fit(wholes).clamp(min=0).gather(1, best.flatten(1)).view_as(fits)
+        of_the_parts = fit(agent.latents(glimpses.float())).masked_fill(common, -torch.inf)
+        fits, best = of_the_parts.topk(min(_CANDIDATES, len(lexicon.words)))
+        of_the_whole = fit(agent.latents(wholes)).clamp(min=0).gather(1, best.flatten(1)).view_as(fits)
         gains.append((fits - _OF_THE_WHOLE * of_the_whole).cpu())
         words.append(best.cpu())
     candidates = torch.cat(words)
