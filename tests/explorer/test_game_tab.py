@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from polycaption.core import Game, Judgement
 from polycaption.core._samples import UNSEEN
-from polycaption.core.mhcg import _learning
+from polycaption.core.mhcg import _learning, _pointing
 from polycaption.core.mhcg._acceptance import judge
 from polycaption.core.mhcg._run import read_events, record
 
@@ -203,6 +203,21 @@ def test_a_download_is_a_run_with_its_learned_agents(visit, events, tmp_path):
     tab.upload("Open a run", [upload("run.zip", archive.read_bytes())])
     assert "Replay" in tab.texts(".banner")[0]
     expect(tab(".thumb img")).to_have_count(4)
+
+
+def test_a_download_shows_its_progress_and_can_be_stopped(visit, monkeypatch):
+    go_on, view, downloads = threading.Event(), _pointing._view, []
+    monkeypatch.setattr(_pointing, "_view", lambda *arguments: go_on.wait(60) and view(*arguments))
+    tab = visit().click("Play round")
+    tab.page.on("download", lambda download: downloads.append(download))
+    tab.click(tab("summary")).click("Download the run and agents", wait=False)
+    expect(tab(".status")).to_contain_text("Pointing, 0 of 2")
+    tab.click("Stop", wait=False)
+    expect(tab(".status")).to_contain_text("Stopping")
+    go_on.set()
+    tab.idle().click("Step")
+    assert not downloads
+    assert zipfile.is_zipfile(tab.download("Download the run and agents"))
 
 
 def test_a_run_of_the_command_line_replays(visit, photos, agents, tmp_path):

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from polycaption.core._photos import Location, read_small
-from polycaption.core._progress import working
+from polycaption.core._progress import track, working
 from polycaption.core._samples import UNSEEN
 from polycaption.core._words import content_words
 from polycaption.core.mhcg._agent import Agent
@@ -115,8 +115,8 @@ class Live(Match):
         elif self.record:
             self.record.add(event)
 
-    def packed(self, upto: int) -> bytes:
-        """A run as `polycaption play` writes it, to that frame, with small copies of its photos."""
+    def packed(self, upto: int, agents: Mapping[str, Agent]) -> bytes:
+        """A run as `polycaption play` writes it, to that frame, with those `agents` and small copies of its photos."""
         assert self.record
         assert self._game
         record, content = self.record, io.BytesIO()
@@ -130,10 +130,10 @@ class Live(Match):
             )
         with zipfile.ZipFile(content, "w") as archive, tempfile.TemporaryDirectory() as scratch:
             archive.writestr(EVENTS, event_lines(events), zipfile.ZIP_DEFLATED)
-            for image, name in names.items():
+            for image, name in track("Packing the photos", list(names.items())):
                 with archive.open(name, "w") as file:
                     read_small(image, 640)[0].save(file, "JPEG", quality=90)
-            self._game._save(self.agents, Path(scratch, AGENTS))
+            self._game._save(agents, Path(scratch, AGENTS))
             for path in Path(scratch).glob("*/*/*"):
                 archive.write(path, path.relative_to(scratch))
         return content.getvalue()

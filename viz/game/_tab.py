@@ -1,6 +1,8 @@
 """What a visitor can do in the Game tab."""
 
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +22,7 @@ from polycaption.viz._html import drawn
 from polycaption.viz._tab import LONGEST_TEXT, Listed, Settings, Tab
 from polycaption.viz._uploads import Upload
 from polycaption.viz._visitors import Visitor
+from polycaption.viz._work import Memo
 from polycaption.viz.game._match import Live, Replay
 from polycaption.viz.game._player import Player
 from polycaption.viz.game._record import Record
@@ -49,6 +52,7 @@ class GameTab(Tab[GameChoices]):
         self._usual = self._photos = list(visitor.offer.photos or sample_photos().values())
         self._fetching = False
         self._twin: Live | None = None
+        self._download: tuple[Memo, Callable[[], bytes]] | None = None
         self.on_reset()
         if run := visitor.offer.run:
             self._attempt(
@@ -58,6 +62,8 @@ class GameTab(Tab[GameChoices]):
     def panels(self) -> dict[str, str]:
         if self._fetching:
             self._fetch()
+        if self._download:
+            self._pack(*self._download)
         player, settings = self._player, self.settings
         if not self._fetching:
             player.pursue(self.work, settings.speed)
@@ -95,6 +101,16 @@ class GameTab(Tab[GameChoices]):
             self.tell(photos.problem)
             self.memo.forget_problems()
 
+    def _pack(self, memo: Memo, pack: Callable[[], bytes]) -> None:
+        """As a job, since the agents point before they are saved."""
+        run = self.work.want(memo, "run", pack)
+        if run.value:
+            self.send("polycaption-run.zip", run.value)
+        elif run.problem:
+            self.tell(run.problem)
+        if run.value or run.problem:
+            self._download = None
+
     def apply(self, settings: GameChoices) -> None:
         self._roster.chosen(settings.agents)
         old, self.settings = self.settings, settings
@@ -119,7 +135,7 @@ class GameTab(Tab[GameChoices]):
     def _begin(self, player: Player, twin: Live | None) -> None:
         self.work.cancel()
         self.side_work.cancel()
-        self._player, self._twin, self._fetching = player, twin, False
+        self._player, self._twin, self._fetching, self._download = player, twin, False, None
 
     def on_step(self) -> None:
         self._player.playing, self._player.goal = False, "step"
@@ -162,7 +178,7 @@ class GameTab(Tab[GameChoices]):
         if self.work.halted:
             self.work.halted = "Stopped. Whoever was learning is as it was before; Step or Play goes on."
         self._player.halt()
-        self._fetching = False
+        self._fetching, self._download = False, None
 
     def _play_on(self, photos: list[Path]) -> None:
         self._photos = photos
@@ -214,4 +230,4 @@ class GameTab(Tab[GameChoices]):
     def on_download(self) -> None:
         if not isinstance(match := self._player.match, Live) or not match.record:
             raise PolycaptionError("there is no live game to download yet")
-        self.send("polycaption-run.zip", match.packed(self._player.reached))
+        self._download = self._download or (Memo(), partial(match.packed, self._player.reached, match.agents))
