@@ -22,6 +22,7 @@ ABLATIONS: dict[str, dict[str, object]] = {
     "no-grounding": {"proposing": {"grounding": 0}},
     "no-persistence": {"proposing": {"persistence": 0}},
     "no-glimpses": {"proposing": {"glimpses": 0}},
+    "no-search": {"proposing": {"search": False}},
     "no-grammar": {"proposing": {"grammar": False, "spelling": False}},
     "no-pointing": {"pointing": False},
     "whole-change": {"learning": {"kept": 1}},

@@ -78,7 +78,7 @@ def test_rows_that_need_the_same_game_share_it(agents, photos, tmp_path):
     journal, pair = Journal(tmp_path / "out", {}, resume=False), tuple(map(load_agent, agents))
     contest = _baselines.Contest(journal, pair, sorted(photos.iterdir()), 1, GameSettings())
     rows = contest.game("MHCG", {})
-    for name in ("no-glimpses", "one-judgement"):
+    for name in ("no-glimpses", "no-search", "one-judgement"):
         rows |= contest.game(name, ABLATIONS[name])
     assert sorted(run.name[:-9] for run in journal.folder("runs").iterdir()) == ["MHCG", "one-judgement"]
     assert rows["MHCG ann"].key == rows["no-glimpses ann"].key != rows["one-judgement ann"].key

@@ -40,9 +40,9 @@ def test_a_game_begun_without_later_aids_goes_on_without(photos, agents, tmp_pat
         return game
 
     def as_then(folder):
-        log = (folder / "events.jsonl").read_text()
-        assert log.count(', "glimpses": 0.6') == 1
-        (folder / "events.jsonl").write_text(log.replace(', "glimpses": 0.6', ""))
+        log, later = (folder / "events.jsonl").read_text(), ', "glimpses": 0.6, "search": true'
+        assert log.count(later) == 1
+        (folder / "events.jsonl").write_text(log.replace(later, ""))
 
     list(record(earlier(), 3, tmp_path / "whole"))
     broken_off(earlier(), tmp_path / "broken", "Round 2: bob")

@@ -64,7 +64,8 @@ class Contest:
         return list(map(agent_key, self.agents))
 
     def _distilled(self, student: Agent, teacher: Agent, settings: GameSettings) -> Agent:
-        key = [self._keys, photos_key(self.photos), settings.model_dump(mode="json", exclude={"pointing"})]
+        rules = settings.model_dump(mode="json", exclude={"pointing": True, "proposing": {"search"}})
+        key = [self._keys, photos_key(self.photos), rules]
         folder = self.journal.folder("runs") / f"distillation-{fingerprint(key)[:8]}" / student.name
         if not folder.exists():
             save_agent(distilled(student, teacher, self.photos, settings, seeded(settings.seed)), folder)

@@ -14,7 +14,7 @@ from polycaption.core.mhcg._agent import Agent
 from polycaption.core.mhcg._events import Event
 from polycaption.core.mhcg._game import Game
 from polycaption.core.mhcg._run import AGENTS, EVENTS, read_events, record
-from polycaption.core.mhcg._settings import GameSettings, Proposing
+from polycaption.core.mhcg._settings import AFTER_GAME, GameSettings, Proposing
 from polycaption.core.mhcg._store import load_agent, network_tensors
 
 
@@ -71,8 +71,8 @@ def played(
     journal: Journal, name: str, photos: Sequence[Path], agents: Sequence[Agent], settings: GameSettings, rounds: int
 ) -> tuple[list[Agent], list[Event]]:
     """The agents after a game and its events. It is an ordinary run, in the experiment's runs/, under the `name` of
-    the first row that needs it. Glimpses play no part in a game, so rows that differ only in those share one."""
-    rules = settings.model_dump(mode="json", exclude={"proposing": {"glimpses"}})
+    the first row that needs it. Rows that differ only in how they caption afterwards share one."""
+    rules = settings.model_dump(mode="json", exclude={"proposing": set(AFTER_GAME)})
     key = fingerprint([list(map(agent_key, agents)), photos_key(photos), rules, rounds])[:8]
     runs = journal.folder("runs")
     folder = next(runs.glob(f"[!.]*-{key}"), runs / f"{name}-{key}")

@@ -18,12 +18,14 @@ from polycaption.core.mhcg._lexicon import Glimpsed, Guided, Lexicon, lexicon_of
 from polycaption.core.mhcg._names import Names
 from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._recall import Recalling, Recollections, recollections_of
+from polycaption.core.mhcg._search import Found, search
 from polycaption.core.mhcg._settings import Architecture, Proposing
 from polycaption.core.mhcg._speaking import Solo, Voice, sample
 from polycaption.core.mhcg._spelling import Spelled, Spelling, spelling_of
 from polycaption.core.mhcg._text_tower import embed_captions
 
 _TRIES = (0.0, 0.7, 0.7)
+_WORTH = 5.0  # nats of log p(z | c), a sum over every dimension, that a nat of a search's worth is equal to
 
 
 class Networks(nn.Module):
@@ -141,7 +143,17 @@ class Agent:
         self, z: torch.Tensor, settings: Proposing | None = None, glimpsed: Glimpsed | None = None
     ) -> list[str]:
         """The agent's best caption for each latent."""
-        return best_captions(self.voice(settings or Proposing(), glimpsed=glimpsed), z, self.score)
+        return best_of(self.candidates(z, settings or Proposing(), glimpsed), z, self.score)
+
+    def candidates(
+        self, z: torch.Tensor, settings: Proposing, glimpsed: Glimpsed | None, unaided: Voice | None = None
+    ) -> list[list[Found]]:
+        """For each latent's best caption. Only photos that were `glimpsed` get a search, so none in a game does."""
+        voice = self.voice(settings, unaided, glimpsed)
+        if glimpsed and settings.search and isinstance(voice, Guided):
+            unguided = self.voice(settings.model_copy(update={"guidance": 0}), unaided)
+            return search(unguided, z, self.lexicon, voice.bonus(z))
+        return _tries(voice, z)
 
     def best_captions(self, photos: Sequence[Photo], settings: Proposing | None = None) -> list[str]:
         captions = []
@@ -160,14 +172,21 @@ class Agent:
         return torch.stack([self.encoded[caption] for caption in captions])
 
 
-def best_captions(voice: Voice, z: torch.Tensor, score: Callable[[torch.Tensor, list[str]], list[float]]) -> list[str]:
-    """For each latent, of the greedy caption and two samples, the one with the highest `score`."""
+def best_of(
+    candidates: list[list[Found]], z: torch.Tensor, score: Callable[[torch.Tensor, list[str]], list[float]]
+) -> list[str]:
+    """For each latent, the candidate with the highest `score` and worth together."""
+    rows = [row for row, own in enumerate(candidates) for _ in own]
+    scores = iter(score(z[rows], [text for own in candidates for _, text in own]))
+    return [max(own, key=lambda found: next(scores) + _WORTH * found.worth).text for own in candidates]
+
+
+def _tries(voice: Voice, z: torch.Tensor) -> list[list[Found]]:
+    """The greedy caption and two samples, of equal worth."""
     tries = len(_TRIES)
     u = torch.cat([torch.rand(tries, voice.decoder.longest, generator=_own_generator(latent)) for latent in z])
-    repeated = z.repeat_interleave(tries, 0)
-    captions = sample(voice, repeated, _TRIES * len(z), u, Proposing())
-    best = torch.tensor(score(repeated, captions)).view(-1, tries).argmax(1)
-    return [captions[tries * row + choice] for row, choice in enumerate(best.tolist())]
+    captions = sample(voice, z.repeat_interleave(tries, 0), _TRIES * len(z), u, Proposing())
+    return [[Found(0, text) for text in captions[i : i + tries]] for i in range(0, len(captions), tries)]
 
 
 def _own_generator(latent: torch.Tensor) -> torch.Generator:

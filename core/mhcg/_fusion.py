@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from torch import nn
 from polycaption.core._errors import PolycaptionError
 from polycaption.core._hub import copy_sharing_frozen
 from polycaption.core._photos import Photo
-from polycaption.core.mhcg._agent import Agent, Memory, best_captions
+from polycaption.core.mhcg._agent import Agent, Memory, best_of
 from polycaption.core.mhcg._decoder import TextDecoder
 from polycaption.core.mhcg._learning import Lesson
 from polycaption.core.mhcg._settings import GameSettings, Proposing
@@ -79,12 +80,12 @@ class Ensemble:
         duet = Duet([agent.networks.decoder for agent in self._agents], self._shares, self._temperature)
         for observations, seen in first.look_closely(photos, settings):
             z = torch.cat([seen.latents, second.latents(observations)], 1)
-            captions += best_captions(first.voice(settings or Proposing(), duet, seen), z, self._score)
+            captions += best_of(first.candidates(z, settings or Proposing(), seen, duet), z, self._score)
         return captions
 
     def _score(self, z: torch.Tensor, captions: list[str]) -> list[float]:
         scores = (agent.score(own, captions) for agent, own in zip(self._agents, z.chunk(2, 1), strict=True))
-        return list(map(sum, zip(*scores, strict=True)))
+        return list(map(fmean, zip(*scores, strict=True)))
 
 
 class Duet:

@@ -162,12 +162,16 @@ class Guided:
         self._bonus = torch.empty(0)
 
     def begin(self, z: torch.Tensor) -> torch.Tensor:
+        self._bonus = self.bonus(z)
+        return self._nudged(self._voice.begin(z), torch.zeros_like(self._bonus))
+
+    def bonus(self, z: torch.Tensor) -> torch.Tensor:
+        """(latents, words), in nats."""
         own = z[:, : len(self._lexicon.centre)]  # of several agents' latents side by side, the first
         fit = self._fit(own)
         if self._glimpsed:
             fit = _standardised(fit.lerp(self._fit(self._glimpsed.of(own)).amax(1), self._settings.glimpses))
-        self._bonus = self._settings.guidance * (fit - self._lexicon.bars).clamp(min=0)
-        return self._nudged(self._voice.begin(z), torch.zeros_like(fit))
+        return self._settings.guidance * (fit - self._lexicon.bars).clamp(min=0)
 
     def after(self, lanes: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
         (first, second), embeddings = self._lexicon.columns, self._lexicon.embeddings

@@ -14,7 +14,7 @@ from polycaption.core._files import append, drop_scratch, require_unused, staged
 from polycaption.core.mhcg._events import RUN_VERSION, Event, Judgement, Learned, RoundSummary, Start
 from polycaption.core.mhcg._game import Game
 from polycaption.core.mhcg._position import load_position, save_position
-from polycaption.core.mhcg._settings import PRESETS, GameSettings
+from polycaption.core.mhcg._settings import AFTER_GAME, PRESETS, GameSettings
 
 EVENTS, AGENTS, _POSITION = "events.jsonl", "agents", "position.safetensors"
 _KINDS: dict[str, TypeAdapter[Any]] = {k.type: TypeAdapter(k) for k in (Start, Judgement, Learned, RoundSummary)}
@@ -69,8 +69,8 @@ def _resumed(game: Game, rounds: int, folder: Path) -> list[Event]:
                 former = asked.model_copy(update=unrecorded | _FORMER_DEFAULT[group])
                 game._settings = game._settings.model_copy(update={group: former})
     if isinstance(then.get("proposing"), dict):
-        # No game depends on glimpses, and one that was begun without kinds or spelling goes on without.
-        then["proposing"] = then["proposing"] | {"glimpses": game._settings.proposing.glimpses}
+        then["proposing"] = then["proposing"] | game._settings.proposing.model_dump(include=set(AFTER_GAME))
+        # A game that was begun without kinds or spelling goes on without.
         off = {aid: False for aid in ("grammar", "spelling") if aid not in then["proposing"]}
         without = game._settings.proposing.model_copy(update=off)
         game._settings = game._settings.model_copy(update={"proposing": without})

@@ -54,6 +54,8 @@ class Proposing(_Settings):
     glimpses: float = Field(default=0.6, ge=0, le=1)
     """The share of a word's fit that comes from the part of the photo which it fits best, in a best caption.
     Proposals do without: agents learn no more with them, and a game would have to hold them all."""
+    search: bool = True
+    """Whether a best caption is found by beam search, or is one of three tries as a game's first captions are."""
     grammar: bool = Field(default=False, exclude_if=lambda on: not on)
     """Whether a word that fits may only take the place of one of its kind. It is recorded only when on."""
     spelling: bool = Field(default=False, exclude_if=lambda on: not on)
@@ -63,6 +65,10 @@ class Proposing(_Settings):
     def after_game(self) -> Self:
         """For best captions. Kinds and spelling keep slips out of what agents learn; afterwards they cost recall."""
         return self.model_copy(update={"grammar": False, "spelling": False})
+
+
+AFTER_GAME = ("glimpses", "search")
+"""The settings of `Proposing` that no game depends on."""
 
 
 class Replay(_Settings):
@@ -118,7 +124,7 @@ _TABLE_2 = Learning(
     decoder_replay=Replay(outputs=0.05, captions=0.05),
     encoder_replay=Replay(outputs=0.05, captions=0.05),
 )
-UNAIDED = Proposing(guidance=0, grounding=0, persistence=0, recall=0, glimpses=0)
+UNAIDED = Proposing(guidance=0, grounding=0, persistence=0, recall=0, glimpses=0, search=False)
 PRESETS = {
     "default": GameSettings(),
     "fluent": GameSettings(),
