@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 import torch
 from drawings import drawing
@@ -92,12 +94,13 @@ def test_the_text_encoder_overrules_the_search_only_by_a_lead(lead, expected):
     assert captions == ["alone", expected]
 
 
-def test_the_papers_agents_do_not_search(agents, monkeypatch):
-    monkeypatch.setattr("polycaption.core.mhcg._agent.search", None)
-    for settings in (UNAIDED, Proposing(search=False)):
-        assert load_agent(agents[0]).best_captions([drawing("red", 99)], settings) == ["a red square"]
-    with pytest.raises(TypeError):
-        load_agent(agents[0]).best_captions([drawing("red", 99)])
+def test_neither_the_papers_agents_search_nor_those_with_long_captions(agents, monkeypatch):
+    monkeypatch.setattr("polycaption.core.mhcg._agent.search", lambda *_: [[Found(0, "searched")]])
+    ann, red = load_agent(agents[0]), [drawing("red", 99)]
+    wordy = dataclasses.replace(ann, architecture=ann.architecture.model_copy(update={"longest": 31}))
+    assert ann.best_captions(red) == ["searched"]
+    for agent, settings in ((ann, UNAIDED), (ann, Proposing(search=False)), (wordy, None)):
+        assert agent.best_captions(red, settings) == ["a red square"]
 
 
 @pytest.mark.real

@@ -18,7 +18,7 @@ from polycaption.core.mhcg._lexicon import Glimpsed, Guided, Lexicon, lexicon_of
 from polycaption.core.mhcg._names import Names
 from polycaption.core.mhcg._probvlm import ProbVLM
 from polycaption.core.mhcg._recall import Recalling, Recollections, recollections_of
-from polycaption.core.mhcg._search import Found, search
+from polycaption.core.mhcg._search import LONGEST, Found, search
 from polycaption.core.mhcg._settings import Architecture, Proposing
 from polycaption.core.mhcg._speaking import Solo, Voice, sample
 from polycaption.core.mhcg._spelling import Spelled, Spelling, spelling_of
@@ -150,7 +150,7 @@ class Agent:
     ) -> list[list[Found]]:
         """For each latent's best caption. Only photos that were `glimpsed` get a search, so none in a game does."""
         voice = self.voice(settings, unaided, glimpsed)
-        if glimpsed and settings.search and isinstance(voice, Guided):
+        if glimpsed and settings.search and isinstance(voice, Guided) and self.architecture.longest <= LONGEST:
             unguided = self.voice(settings.model_copy(update={"guidance": 0}), unaided)
             return search(unguided, z, self.lexicon, voice.bonus(z))
         return _tries(voice, z)

@@ -11,6 +11,9 @@ import torch
 from polycaption.core.mhcg._lexicon import Lexicon
 from polycaption.core.mhcg._speaking import Voice
 
+LONGEST = 30
+"""The most tokens in the captions of an agent that should search. Captions of several sentences would be cut to
+half their length, and a script that is spelled byte by byte would repeat its commonest words."""
 _BEAMS = 4  # for each photo, and as many captions are found
 _BRANCHES = 6  # next tokens that each beam tries
 _WISHES = 32  # the most words of a photo that have a bonus
