@@ -53,6 +53,11 @@ class Lexicon:
         meanings = normalize(self.embeddings + grounding * self.sightings)
         return lambda z: _standardised((z - self.centre) @ meanings.T)
 
+    def reshared(self, scores: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        """Log-probabilities (lanes, vocabulary), with what the free tokens have in all shared out anew by `logits`."""
+        had, shares = (each.masked_fill(~self.free, -torch.inf) for each in (scores, logits))
+        return torch.where(self.free, shares.log_softmax(1) + had.logsumexp(1, keepdim=True), scores)
+
 
 def lexicon_of(
     latents: torch.Tensor,
@@ -192,7 +197,6 @@ class Guided:
         if self._kinds is not None:
             after, before = (((s.exp() @ self._kinds) + _TINY).log() for s in (scores + beginning, scores))
             extra -= (after - before) @ self._kinds.T
-        rare = scores.masked_fill(~free, -torch.inf)
-        scores = torch.where(free, (rare + extra).log_softmax(1) + rare.logsumexp(1, keepdim=True), scores)
+        scores = self._lexicon.reshared(scores, scores + extra)
         scores[:, 0] -= self._settings.persistence * (self._bonus * free[self._lexicon.columns[0]]).amax(1)
         return scores.log_softmax(1)

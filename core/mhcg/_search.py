@@ -74,7 +74,7 @@ def search(voice: Voice, z: torch.Tensor, lexicon: Lexicon, bonus: torch.Tensor)
     ended: list[list[tuple[float, list[int]]]] = [[] for _ in z]
     best, scores = torch.full_like(beams.worth, -torch.inf), voice.begin(z)
     while True:
-        worth, earned = _with_each_token(beams, wishes, _weighed(scores, beams.columns, lexicon.free))
+        worth, earned = _with_each_token(beams, wishes, _weighed(scores, beams.columns, lexicon))
         if length := beams.columns.shape[1]:  # no empty captions
             ends = worth[:, 0] if length < decoder.longest else beams.worth
             best = best.scatter_reduce(0, beams.photos, ends, "amax")
@@ -91,10 +91,9 @@ def search(voice: Voice, z: torch.Tensor, lexicon: Lexicon, bonus: torch.Tensor)
     return [[Found(value, decoder.text_of(ids)) for value, ids in sorted(own, reverse=True)[:_BEAMS]] for own in ended]
 
 
-def _weighed(scores: torch.Tensor, written: torch.Tensor, free: torch.Tensor) -> torch.Tensor:
-    rare = scores.masked_fill(~free, -torch.inf)
-    scores = torch.where(free, (_TRUST * rare).log_softmax(1) + rare.logsumexp(1, keepdim=True), scores)
-    return (scores + _FREE).clamp(max=0) - torch.zeros_like(scores).scatter(1, written, _AGAIN) * free
+def _weighed(scores: torch.Tensor, written: torch.Tensor, lexicon: Lexicon) -> torch.Tensor:
+    scores = lexicon.reshared(scores, _TRUST * scores)
+    return (scores + _FREE).clamp(max=0) - torch.zeros_like(scores).scatter(1, written, _AGAIN) * lexicon.free
 
 
 def _with_each_token(beams: _Beams, wishes: _Wishes, scores: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
