@@ -8,6 +8,7 @@ from polycaption.core._methods import ABLATIONS
 from polycaption.core.experiments import _baselines, _games
 from polycaption.core.experiments._journal import Journal
 from polycaption.core.mhcg._agent import Agent
+from polycaption.core.mhcg._run import read_events
 from polycaption.core.mhcg._settings import GameSettings
 from polycaption.core.mhcg._store import load_agent
 
@@ -83,6 +84,16 @@ def test_rows_that_need_the_same_game_share_it(agents, photos, tmp_path):
     assert sorted(run.name[:-9] for run in journal.folder("runs").iterdir()) == ["MHCG", "one-judgement"]
     assert rows["MHCG ann"].key == rows["no-glimpses ann"].key != rows["one-judgement ann"].key
     assert rows["MHCG ann"].proposing.glimpses > rows["no-glimpses ann"].proposing.glimpses == 0
+
+
+def test_fine_tuning_may_do_without_the_games_restraint(agents, photos, tmp_path):
+    journal, pair = Journal(tmp_path / "out", {}, resume=False), tuple(map(load_agent, agents))
+    contest = _baselines.Contest(journal, pair, sorted(photos.iterdir()), 1, GameSettings())
+    for choice in _baselines.GRIDS["fine-tune"][-2:]:
+        contest.baseline("fine-tune", choice)
+    starts = [read_events(run / "events.jsonl")[0].settings for run in journal.folder("runs").iterdir()]
+    played = {(start["rule"], "restraint" in start["proposing"], start["learning"]["kept"]) for start in starts}
+    assert played == {("always", True, 1), ("always", False, 0.5)}
 
 
 def test_the_dataset_experiment_crosses_agents_and_datasets(run, agents, photos, labelled, tmp_path):

@@ -54,7 +54,7 @@ def test_a_game_speaks_with_kinds_and_records_that_but_a_best_caption_does_not(p
         flags = ["--images", photos, "--agents", *agents, "--rounds", 1, "--preset", preset, "--out", tmp_path / preset]
         assert main(["play", *map(str, flags)]) == 0
         start = json.loads((tmp_path / preset / "events.jsonl").read_text().splitlines()[0])
-        for aid in ("grammar", "spelling"):
+        for aid in ("grammar", "spelling", "restraint"):
             assert start["settings"]["proposing"][aid] is True
 
 

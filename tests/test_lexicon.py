@@ -23,14 +23,14 @@ class Flat:
         return self.begin(lanes)
 
 
-def guided(bar=-0.5, grounding=0, persistence=0, kinds=None, glimpsed=None):
+def guided(bar=-0.5, grounding=0, persistence=0, kinds=None, glimpsed=None, **settings):
     """Its "zebra" has been said of photos that the text tower would call a sofa."""
     embeddings = torch.tensor([[1, 0, 0], [0.999, 0.04, 0], [0, 1, 0], [0, 0, 1.0]])
     sightings = torch.tensor([[0, 0, 0], [0, 0, 0], [0, 0, 0], [0, 1.0, 0]])
     columns = torch.tensor([[2, 3, 4, 5], [0, 0, 0, 6]])
     bars, free = torch.full((4,), bar), torch.arange(7) > 1
     lexicon = Lexicon(tuple("abcd"), embeddings, sightings, torch.zeros(3), bars, columns, free)
-    return Guided(Flat(), lexicon, Proposing(grounding=grounding, persistence=persistence), kinds, glimpsed)
+    return Guided(Flat(), lexicon, Proposing(grounding=grounding, persistence=persistence, **settings), kinds, glimpsed)
 
 
 @pytest.fixture
@@ -59,6 +59,14 @@ def test_a_caption_is_slow_to_end_only_until_the_word_that_fits_is_said():
     (then,) = voice.after(torch.tensor([0]), torch.tensor([4]))
     assert first[1] - first[0] == pytest.approx(0.4 * 3 * 0.5, abs=0.01)
     assert then[0] == then[1]
+
+
+def test_with_restraint_a_word_gains_half_as_much_and_a_caption_ends_when_it_would():
+    z = torch.tensor([[0, 1.0, 0]])
+    (bold,), (restrained,) = (guided(bar=1.0, persistence=0.4, restraint=on).begin(z) for on in (False, True))
+    assert bold[4] - bold[2] == pytest.approx(3 * 0.5, abs=0.01)
+    assert restrained[4] - restrained[2] == pytest.approx(1.5 * 0.5, abs=0.01)
+    assert restrained[0] == restrained[1]
 
 
 def test_sightings_point_to_a_words_photos_and_nowhere_for_a_word_of_all(agents):

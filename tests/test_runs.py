@@ -6,7 +6,7 @@ from conftest import contents
 from polycaption.core import Game, PolycaptionError
 from polycaption.core._progress import reporting
 from polycaption.core.mhcg._run import read_events, record
-from polycaption.core.mhcg._settings import GameSettings, Proposing
+from polycaption.core.mhcg._settings import GameSettings, Learning, Proposing
 
 
 def broken_off(game, folder, task_name):
@@ -32,11 +32,14 @@ def test_a_resumed_game_ends_as_an_unbroken_one(photos, agents, tmp_path, task, 
         assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
 
 
-@pytest.mark.parametrize(("preset", "aids"), [("default", {}), ("fluent", {"grammar": True})])
+@pytest.mark.parametrize(
+    ("preset", "aids"),
+    [("default", {}), ("fluent", {"grammar": True}), ("default", {"grammar": True, "spelling": True})],
+)
 def test_a_game_begun_without_later_aids_goes_on_without(photos, agents, tmp_path, preset, aids):
     def earlier():
         game = Game(photos, agents)
-        game._settings = GameSettings(proposing=Proposing(**aids))
+        game._settings = GameSettings(proposing=Proposing(**aids), learning=Learning(kept=0.5))
         return game
 
     def as_then(folder):

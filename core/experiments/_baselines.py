@@ -19,7 +19,8 @@ GRIDS: dict[str, list[dict[str, Any]]] = {
     "ties": [{"share": share, "density": density} for share in (0.1, 0.5, 0.9) for density in (0.2, 0.7)],
     "ensemble": [{"share": share} for share in (0.3, 0.5, 0.7)],
     "packllm": [{"temperature": temperature} for temperature in (0.1, 0.3, 1.0)],
-    "fine-tune": [{"rate": rate} for rate in (1 / 3, 1, 3, 9)],  # times the game's, for the decoder
+    # Rates are times the game's, for the decoder. With no judge, a speaker may need its lexicon's whole help.
+    "fine-tune": [*({"rate": rate} for rate in (1 / 3, 1, 3)), {"rate": 1, "restraint": False, "kept": 0.5}],
     "distillation": [{"rate": rate} for rate in (1 / 9, 1 / 3, 1, 3)],
 }
 _MERGES: dict[str, Callable[..., Any]] = {
@@ -52,7 +53,9 @@ class Contest:
             return {name: Entrant([name, choice, self._keys], make, self.settings.proposing.after_game)}
         learning = {"decoder_rate": choice["rate"] * self.settings.learning.decoder_rate}
         if name == "fine-tune":
-            return self.game(name, {"rule": "always", "learning": learning})
+            learning["kept"] = choice.get("kept", self.settings.learning.kept)
+            proposing = {"restraint": choice.get("restraint", self.settings.proposing.restraint)}
+            return self.game(name, {"rule": "always", "proposing": proposing, "learning": learning})
         settings = changed(
             self.settings, {"learning": learning | {"epochs": self.rounds * self.settings.learning.epochs}}
         )

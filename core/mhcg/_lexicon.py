@@ -161,6 +161,8 @@ class Guided:
         kinds: torch.Tensor | None = None,
         glimpsed: Glimpsed | None = None,
     ) -> None:
+        if settings.restraint:
+            settings = settings.model_copy(update={"guidance": settings.guidance / 2, "persistence": 0})
         self.decoder, self._kinds, self._glimpsed = voice.decoder, kinds, glimpsed
         self._voice, self._lexicon, self._settings = voice, lexicon, settings
         self._fit = lexicon.fitter(settings.grounding)

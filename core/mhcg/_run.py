@@ -12,15 +12,13 @@ from polycaption.core import _processes
 from polycaption.core._errors import PolycaptionError, cause
 from polycaption.core._files import append, drop_scratch, require_unused, staged, write_text
 from polycaption.core.mhcg._events import RUN_VERSION, Event, Judgement, Learned, RoundSummary, Start
+from polycaption.core.mhcg._former import as_begun, completed
 from polycaption.core.mhcg._game import Game
 from polycaption.core.mhcg._position import load_position, save_position
-from polycaption.core.mhcg._settings import AFTER_GAME, PRESETS, GameSettings
+from polycaption.core.mhcg._settings import GameSettings
 
 EVENTS, AGENTS, _POSITION = "events.jsonl", "agents", "position.safetensors"
 _KINDS: dict[str, TypeAdapter[Any]] = {k.type: TypeAdapter(k) for k in (Start, Judgement, Learned, RoundSummary)}
-# A run may have been begun before these settings existed. Its default preset also differed in the second ones.
-_UNRECORDED: dict[str, dict[str, float]] = {"proposing": {"grounding": 0, "persistence": 0}, "learning": {"kept": 1}}
-_FORMER_DEFAULT: dict[str, dict[str, float]] = {"proposing": {"recall": 1}, "learning": {"epochs": 2}}
 
 
 def record(game: Game, rounds: int, folder: Path, *, resume: bool = False) -> Iterator[RoundSummary]:
@@ -61,21 +59,8 @@ def _resumed(game: Game, rounds: int, folder: Path) -> list[Event]:
     """The events to keep, with `game` moved to just after them."""
     start, *rest = events = read_events(folder / EVENTS)
     assert isinstance(start, Start)
-    then: dict[str, Any] = {"photos": start.images, "agents": list(start.captions), **start.settings}
-    for group, unrecorded in _UNRECORDED.items():
-        if isinstance(then.get(group), dict) and not then[group].keys() & unrecorded.keys():
-            then[group] = then[group] | unrecorded
-            if (asked := getattr(game._settings, group)) == getattr(PRESETS["default"], group):
-                former = asked.model_copy(update=unrecorded | _FORMER_DEFAULT[group])
-                game._settings = game._settings.model_copy(update={group: former})
-    if isinstance(then.get("proposing"), dict):
-        then["proposing"] = then["proposing"] | game._settings.proposing.model_dump(include=set(AFTER_GAME))
-        # A game that was begun without kinds or spelling goes on without.
-        off = {aid: False for aid in ("grammar", "spelling") if aid not in then["proposing"]}
-        without = game._settings.proposing.model_copy(update=off)
-        game._settings = game._settings.model_copy(update={"proposing": without})
-    if "pointing" not in then:
-        then["pointing"], game._settings = False, game._settings.model_copy(update={"pointing": False})
+    game._settings = as_begun(game._settings, start.settings)
+    then = {"photos": start.images, "agents": list(start.captions), **completed(start.settings, game._settings)}
     now = {"photos": game._images, "agents": list(game._now.agents), **game._settings.model_dump(mode="json")}
     if changed := [name for name in now if then.get(name) != now[name]]:
         raise PolycaptionError(f"{folder}: was begun with other settings ({changed[0]}), so it cannot be resumed")

@@ -60,13 +60,17 @@ class Proposing(_Settings):
     """Whether a word that fits may only take the place of one of its kind. It is recorded only when on."""
     spelling: bool = Field(default=False, exclude_if=lambda on: not on)
     """Whether it joins tokens into a word only as its remembered captions do. Recorded like `grammar`."""
+    restraint: bool = Field(default=False, exclude_if=lambda on: not on)
+    """Whether it speaks with half its guidance and no persistence. Recorded like `grammar`."""
 
     @property
     def after_game(self) -> Self:
-        """For best captions. Kinds and spelling keep slips out of what agents learn; afterwards they cost recall."""
-        return self.model_copy(update={"grammar": False, "spelling": False})
+        """For best captions."""
+        return self.model_copy(update=dict.fromkeys(IN_GAME, False))
 
 
+IN_GAME = ("grammar", "spelling", "restraint")
+"""The settings of `Proposing` that keep slips out of what agents learn. Afterwards they would cost recall."""
 AFTER_GAME = ("glimpses", "search")
 """The settings of `Proposing` that no game depends on."""
 
@@ -89,7 +93,7 @@ class Learning(_Settings):
     dropout: float = Field(default=0, ge=0, lt=1)  # on LoRA's inputs
     noise: NonNegativeFloat = 0.5
     decoder_rate: PositiveFloat = 7e-4
-    kept: float = Field(default=0.5, gt=0, le=1)
+    kept: float = Field(default=1, gt=0, le=1)
     """The share of a round's change to the decoder that stays, after WiSE-FT (Wortsman et al., 2022)."""
     encoder_rate: PositiveFloat = 1e-4
     image_rate: PositiveFloat = 1e-5
@@ -101,7 +105,7 @@ class GameSettings(_Settings):
     rule: Rule = "mh"
     temperature: PositiveFloat = 1.0
     seed: int = 0
-    proposing: Proposing = Proposing(grammar=True, spelling=True)
+    proposing: Proposing = Proposing(grammar=True, spelling=True, restraint=True)
     learning: Learning = Learning()
     learn_images: bool = False
     teacher: Teacher | None = None
@@ -118,7 +122,6 @@ _TABLE_2 = Learning(
     dropout=0.1,
     noise=0,
     decoder_rate=1e-4,
-    kept=1,
     encoder_rate=1e-6,
     image_rate=1e-6,
     decoder_replay=Replay(outputs=0.05, captions=0.05),
