@@ -27,7 +27,7 @@ ABLATIONS: dict[str, dict[str, object]] = {
     "no-restraint": {"proposing": {"restraint": False}},
     "no-pointing": {"pointing": False},
     "half-change": {"learning": {"kept": 0.5}},
-    "whole-change": {"learning": {"kept": 1}},
+    "whole-change": {"learning": {"kept": 1}},  # the default too, but programs may ask for it
     "no-recall": {"proposing": {"recall": 0}},
     "no-replay": {"learning": {"decoder_replay": {"outputs": 0, "captions": 0}}},
     "one-judgement": {"proposing": {"temperatures": [0.7]}},
