@@ -11,6 +11,7 @@ from polycaption.core.mhcg._agent import Agent
 from polycaption.core.mhcg._run import read_events
 from polycaption.core.mhcg._settings import GameSettings
 from polycaption.core.mhcg._store import load_agent
+from polycaption.viz._mhcg_report import category_tables
 
 COLOURS = [colour for own in KNOWS.values() for colour in own]
 
@@ -66,6 +67,9 @@ def test_the_category_experiment_tunes_apart_reports_all_and_resumes(
     assert status == 0
     assert set(results["scores"]) == {"topline ann", "averaging", "ties", "ensemble", "packllm", *both}
     assert list(results["ablations"]) == ["short ann", "short bob", "no-replay ann", "no-replay bob"]
+    assert [name for name in ABLATIONS if f"| {name} | " in printed] == ["no-replay"]
+    every = dict.fromkeys((f"{name} ann" for name in ABLATIONS), results["ablations"]["short ann"])
+    assert all(f"| {name} | " in category_tables(results | {"ablations": every}) for name in ABLATIONS)
     assert [results["scores"]["pretrain bob"][f"recall {name}"]["value"] for name in KNOWS] == [0, 1]
     assert results["f1_by_category"]["pretrain ann"][2:] == [0, 0]
     assert (out / "figure3.png").stat().st_size
@@ -104,6 +108,7 @@ def test_the_dataset_experiment_crosses_agents_and_datasets(run, agents, photos,
     cross, own = printed.split("## Table 4")
     assert status == 0
     assert all(f"MHCG {row}" in cross and f"MHCG {row}" not in own for row in ("ann on two", "bob on one"))
+    assert "scored on 4 of one and 4 of two." in cross
     assert "RefPAC-S is unavailable" in own
     curves = json.loads((out / "results.json").read_text())["joint_log_likelihood"]
     assert curves["MHCG ann"][0] == curves["fine-tune ann"][0]

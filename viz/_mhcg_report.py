@@ -9,6 +9,23 @@ from matplotlib.ticker import MaxNLocator
 from polycaption.viz._tables import markdown_table, score_table
 
 _INTERVALS = "In brackets, 95 % bootstrap intervals over photos."
+_ABLATED = {
+    "short": "Nothing: it has the default settings",
+    "no-lexicon": "Words that fit the photo are not favoured",
+    "no-grounding": "A word's fit ignores the photos that it was said of",
+    "no-persistence": "A caption by three tries ends as readily while a word that fits is unsaid",
+    "no-glimpses": "Words are fitted to the whole photo only, not to its parts",
+    "no-search": "A best caption is the best of three tries, not a beam search's",
+    "no-grammar": "In the game, a word may take the place of one of any kind, and any tokens may be joined",
+    "no-restraint": "In the game, agents speak with their lexicon's whole help",
+    "no-pointing": "Agents name no regions for each other afterwards",
+    "half-change": "A decoder keeps half of each round's change",
+    "whole-change": "A decoder keeps all of each round's change",
+    "no-recall": "The captions that an agent holds of similar photos have no vote",
+    "no-replay": "A decoder learns without DER++",
+    "one-judgement": "One proposal a photo, not three",
+    "image-side": "The image encoder and decoder learn too",
+}
 
 
 def dataset_tables(results: dict[str, Any]) -> str:
@@ -24,11 +41,12 @@ def dataset_tables(results: dict[str, Any]) -> str:
         }
         return score_table("agent", rows)
 
-    photos = ", ".join(f"{count} for {use}" for use, count in results["photos"].items())
+    photos = results["photos"]
+    tested = " and ".join(f"{photos[name]} of {name}" for name in results["scores"])
     return (
         f"# MHCG between {agents[0]} and {agents[1]}\n\n"
-        f"{results['rounds']} rounds, seed {results['seed']}. Photos: {photos}. BERTScore is by "
-        f"`{results['bert_model']}`. {_INTERVALS}\n\n"
+        f"{results['rounds']} rounds on {photos['game']} photos, seed {results['seed']}; scored on {tested}. "
+        f"BERTScore is by `{results['bert_model']}`. {_INTERVALS}\n\n"
         f"## Table 3: on the other agent's dataset\n\n{table(second, first)}\n\n"
         f"## Table 4: on its own dataset\n\n{table(first, second)}\n\n"
         "## Figure 2\n\n![The joint log-likelihood of each agent's captions, by round](figure2.png)\n"
@@ -60,7 +78,9 @@ def category_tables(results: dict[str, Any]) -> str:
     ]
     if ablations := results["ablations"]:
         names = ["CF1", *(f"recall {agent}" for agent in results["agents"])]
-        parts.append(f"## Ablations\n\nShort games, beside the default one.\n\n{score_table('game', ablations, names)}")
+        played = {row.partition(" ")[0] for row in ablations}
+        legend = markdown_table([("game", "what differs"), *(row for row in _ABLATED.items() if row[0] in played)])
+        parts.append(f"## Ablations\n\nShort games.\n\n{legend}\n\n{score_table('game', ablations, names)}")
     if results["tuning"]:
         rows = [
             [method, ", ".join(f"{k} {v:.2g}" for k, v in tried.items() if k != "CF1"), f"{tried['CF1']:.3f}"]
